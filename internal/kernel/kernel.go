@@ -1,0 +1,51 @@
+// Package kernel multiplies quantised weights by activations on one thread,
+// with exactly the bits that the loaded ggml would give.
+package kernel
+
+import (
+	"unsafe"
+
+	"github.com/bigmoe/bigmoe/internal/llama"
+	"github.com/bigmoe/bigmoe/internal/offheap"
+)
+
+// A Kernel multiplies weights of one type. It is safe for concurrent use.
+type Kernel interface {
+	// InputBytes returns the room that cols quantised activations need, a multiple of 64.
+	InputBytes(cols int) int
+	// Quantize converts one row of activations into out, which is 64-byte aligned.
+	Quantize(out unsafe.Pointer, in *float32, cols int)
+	// Multiply computes rows m.From to m.To of every cell's output. cells must
+	// be all that meet these weights in one node: ggml rounds differently from
+	// some number of them on.
+	Multiply(w *Workspace, m Matrix, cells []Cell)
+}
+
+// Matrix is a range of the rows of a contiguous weight matrix. Data is row 0
+// and may have any even address.
+type Matrix struct {
+	Data           unsafe.Pointer
+	Cols, From, To int
+}
+
+// RowGroup is the multiple of rows that kernels are fastest at.
+const RowGroup = 32
+
+// A Cell is one row of quantised activations, and row 0 of its result.
+type Cell struct{ In, Out unsafe.Pointer }
+
+// A Workspace is one thread's scratch memory.
+type Workspace struct {
+	GGML    *llama.Worker
+	in, out offheap.Buffer
+}
+
+// NewWorkspace returns a workspace, which must be closed.
+func NewWorkspace() *Workspace { return &Workspace{GGML: llama.NewWorker()} }
+
+// Close frees the workspace.
+func (w *Workspace) Close() {
+	w.GGML.Close()
+	w.in.Free()
+	w.out.Free()
+}

@@ -1,0 +1,155 @@
+package llama
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"unsafe"
+
+	"github.com/ebitengine/purego"
+)
+
+// ContextParams are the settings of a context; the rest are llama.cpp's defaults.
+type ContextParams struct {
+	Length, Batch, Threads int
+	AllLogits              bool // Decode may be asked for every token's logits
+	Hook                   Hook // nil for stock behaviour
+}
+
+// A Hook takes part in a context's graphs.
+type Hook interface {
+	// Visit sees each node of a graph once, in order, before any is computed.
+	// llama.cpp reuses a graph while its shape holds; fresh marks a new one.
+	Visit(ctx *Context, node *Tensor, fresh bool)
+	// Compute runs on every one of ggml's threads for a node given to TakeOver.
+	Compute(job, thread, threads int)
+}
+
+// Context is a llama_context with one sequence. Only Abort may be called concurrently.
+type Context struct {
+	handle, id uintptr
+	vocabSize  int
+	hook       Hook
+	fresh      bool
+	abortFlag  uintptr
+	outputs    []int8
+	calls      chan func()
+	returns    chan struct{}
+}
+
+// ErrAborted reports a Decode that Abort stopped.
+var ErrAborted = errors.New("aborted")
+
+var contexts registry[Context]
+
+// NewContext allocates the KV cache and the compute buffers.
+func (m *Model) NewContext(cp ContextParams) (*Context, error) {
+	ctx := &Context{vocabSize: m.Vocab.Size(), hook: cp.Hook, calls: make(chan func()), returns: make(chan struct{})}
+	ctx.id = contexts.add(ctx)
+	ctx.abortFlag = c.ggmlInit(initParams{})
+	go ctx.serve()
+
+	p, fields := c.contextParams(), loaded.context
+	set(&p, fields, "n_ctx", uint32(cp.Length))
+	set(&p, fields, "n_batch", uint32(cp.Batch))
+	set(&p, fields, "n_ubatch", uint32(cp.Batch))
+	set(&p, fields, "n_threads", int32(cp.Threads))
+	set(&p, fields, "n_threads_batch", int32(cp.Threads))
+	set(&p, fields, "swa_full", false) // as in llama.cpp's own programs
+	if !cp.AllLogits {
+		set(&p, fields, "n_outputs_max", uint32(1))
+	}
+	// ggml polls this after every node. One of its own getters reads a flag
+	// for nothing, where a Go callback would cost a millisecond a token.
+	set(&p, fields, "abort_callback", c.getNoAlloc)
+	set(&p, fields, "abort_callback_data", ctx.abortFlag)
+	if cp.Hook != nil {
+		set(&p, fields, "cb_eval", visitCallback)
+		set(&p, fields, "cb_eval_user_data", ctx.id)
+		// A thread inside a Go callback holds a P, and they wait for each other.
+		if runtime.GOMAXPROCS(0) <= cp.Threads {
+			runtime.GOMAXPROCS(cp.Threads + 1)
+		}
+	}
+	var err error
+	if ctx.handle, err = explained(func() uintptr { return c.contextNew(m.handle, p) }); err != nil {
+		ctx.Close()
+		return nil, err
+	}
+	return ctx, nil
+}
+
+// serve keeps every decode on one OS thread: OpenMP has a team of workers for each caller.
+func (ctx *Context) serve() {
+	runtime.LockOSThread() // never unlocked, so the thread and its team end with the context
+	for call := range ctx.calls {
+		call()
+		ctx.returns <- struct{}{}
+	}
+}
+
+// Close frees the context.
+func (ctx *Context) Close() {
+	if ctx.handle != 0 {
+		c.contextFree(ctx.handle)
+	}
+	close(ctx.calls)
+	c.ggmlFree(ctx.abortFlag)
+	contexts.remove(ctx.id)
+}
+
+// Decode appends one batch to the sequence and keeps the logits of its last outputs tokens.
+func (ctx *Context) Decode(tokens []Token, outputs int) error {
+	ctx.outputs = slices.Grow(ctx.outputs[:0], len(tokens))[:len(tokens)]
+	clear(ctx.outputs)
+	for i := len(tokens) - outputs; i < len(tokens); i++ {
+		ctx.outputs[i] = 1
+	}
+	ctx.fresh = true
+	var status int32
+	ctx.calls <- func() {
+		status = c.decode(ctx.handle, batch{nTokens: int32(len(tokens)), token: &tokens[0], logits: &ctx.outputs[0]})
+	}
+	<-ctx.returns
+	switch status {
+	case 0:
+		return nil
+	case 2:
+		return ErrAborted
+	}
+	return fmt.Errorf("llama.cpp could not decode %d tokens (status %d)", len(tokens), status)
+}
+
+// Abort makes decoding stop after the running node, until it is called with false.
+func (ctx *Context) Abort(on bool) { c.setNoAlloc(ctx.abortFlag, on) }
+
+// Logits returns the logits of the last batch's token i, or of its last token
+// for -1. They are valid until the next Decode.
+func (ctx *Context) Logits(i int) []float32 {
+	return unsafe.Slice(c.logits(ctx.handle, int32(i)), ctx.vocabSize)
+}
+
+// TakeOver makes ggml call the hook's Compute with job in place of computing node.
+func (ctx *Context) TakeOver(node *Tensor, job int) {
+	const everyThread = -1
+	node.Op = opCustom
+	*(*customParams)(unsafe.Pointer(&node.opParams)) = customParams{fun: computeCallback, nTasks: everyThread, userData: ctx.id<<32 | uintptr(job)}
+}
+
+var (
+	// visitCallback never asks to see a result, so ggml runs the graph in one piece.
+	visitCallback = purego.NewCallback(func(node *Tensor, _ bool, id uintptr) uintptr {
+		if node.padding[0] == 0 { // ggml clears the padding of a new node
+			node.padding[0] = 1
+			ctx := contexts.get(id)
+			ctx.hook.Visit(ctx, node, ctx.fresh)
+			ctx.fresh = false
+		}
+		return 0
+	})
+	computeCallback = purego.NewCallback(func(_ uintptr, thread, threads int32, data uintptr) uintptr {
+		contexts.get(data>>32).hook.Compute(int(uint32(data)), int(thread), int(threads))
+		return 0
+	})
+)

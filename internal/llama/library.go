@@ -1,0 +1,158 @@
+// Package llama is the only package that calls C. It binds an unmodified
+// llama.cpp at run time, without cgo.
+package llama
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/ebitengine/purego"
+)
+
+// Library locates one build of llama.cpp.
+type Library struct {
+	Llama, GGML, Base string // libllama, libggml and libggml-base
+	Backends          string // the folder with ggml's CPU variants
+}
+
+// VersionError reports a llama.cpp whose structs we do not know.
+type VersionError struct{ Path, Llama, GGML string }
+
+func (e *VersionError) Error() string {
+	return fmt.Sprintf("%s is llama.cpp %s with ggml %s, but BigMoe needs llama.cpp %s with ggml %s: "+
+		"unset BIGMOE_LLAMA_DIR to have that installed, or point it at that release",
+		e.Path, e.Llama, e.GGML, releases[0].llama, releases[0].ggml)
+}
+
+var (
+	loadMu  sync.Mutex
+	loaded  *release
+	variant string
+)
+
+// Load binds the library, once for the process; later calls do nothing.
+// Nothing else in this package may be used before it has succeeded.
+func Load(lib Library) error {
+	loadMu.Lock()
+	defer loadMu.Unlock()
+	if loaded != nil {
+		return nil
+	}
+	var handles []uintptr
+	for _, path := range []string{lib.Base, lib.GGML, lib.Llama} { // each is a dependency of the next
+		handle, err := openLibrary(path)
+		if err != nil {
+			return fmt.Errorf("load %s: %w", path, err)
+		}
+		handles = append(handles, handle)
+	}
+	found := VersionError{Path: lib.Llama, Llama: version(handles, "llama_version"), GGML: version(handles, "ggml_version")}
+	known := slices.IndexFunc(releases, func(r release) bool { return r.llama == found.Llama && r.ggml == found.GGML })
+	if known < 0 {
+		return &found
+	}
+	if err := bind(handles, symbols()); err != nil {
+		return fmt.Errorf("load %s: %w", lib.Llama, err)
+	}
+	c.logSet(logCallback, 0)
+	if c.deviceByType(deviceCPU) == 0 { // some builds link their one CPU backend
+		handle, err := loadCPUVariant(lib.Backends)
+		if err != nil {
+			return err
+		}
+		handles = append(handles, handle)
+	}
+	if err := bind(handles, cpuSymbols()); err != nil {
+		return fmt.Errorf("load %s: %w", lib.Backends, err)
+	}
+	c.backendInit()
+	c.cpuInit()
+	findOps()
+	loaded = &releases[known]
+	return nil
+}
+
+// Version returns the version of the loaded llama.cpp.
+func Version() string { return loaded.llama }
+
+// CPUVariant names the build of ggml's CPU backend that is in use.
+func CPUVariant() string { return cmp.Or(variant, "built-in") }
+
+func version(handles []uintptr, symbol string) string {
+	var get func() string
+	if bind(handles, map[string]any{symbol: &get}) != nil {
+		return "(too old to say)"
+	}
+	return get()
+}
+
+// bind fills each *uintptr with a symbol's address and each *func with a call to it.
+func bind(handles []uintptr, targets map[string]any) error {
+	for name, target := range targets {
+		var address uintptr
+		for _, handle := range handles {
+			address = cmp.Or(address, findSymbol(handle, name))
+		}
+		if address == 0 {
+			return fmt.Errorf("no function %s", name)
+		}
+		if raw, ok := target.(*uintptr); ok {
+			*raw = address
+		} else {
+			purego.RegisterFunc(target, address)
+		}
+	}
+	return nil
+}
+
+// loadCPUVariant registers the variant that scores best on this CPU, and no
+// other backend. ggml's own search would also run libraries from the working
+// directory, and would not say which one it chose.
+func loadCPUVariant(dir string) (uintptr, error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return 0, fmt.Errorf("find ggml's CPU backend: %w", err)
+	}
+	wanted := os.Getenv("BIGMOE_CPU_VARIANT")
+	var best string
+	var bestScore int32
+	var failures []error
+	for _, entry := range entries {
+		rest, isCPU := strings.CutPrefix(strings.TrimPrefix(entry.Name(), "lib"), "ggml-cpu")
+		name := strings.TrimPrefix(strings.TrimSuffix(rest, filepath.Ext(rest)), "-")
+		if !isCPU || wanted != "" && name != wanted {
+			continue
+		}
+		path := filepath.Join(dir, entry.Name())
+		score, err := scoreVariant(path)
+		if err != nil {
+			failures = append(failures, err)
+		} else if score > bestScore {
+			best, bestScore, variant = path, score, name
+		}
+	}
+	if best == "" && wanted != "" {
+		return 0, fmt.Errorf("BIGMOE_CPU_VARIANT: %s has no variant %q that this CPU can run", dir, wanted)
+	}
+	if best == "" || c.backendLoad(best) == 0 {
+		return 0, errors.Join(fmt.Errorf("%s has no CPU backend of ggml that runs here", dir), errors.Join(failures[:min(1, len(failures))]...))
+	}
+	return openLibrary(best)
+}
+
+func scoreVariant(path string) (int32, error) {
+	handle, err := openLibrary(path)
+	if err != nil {
+		return 0, err
+	}
+	defer closeLibrary(handle)
+	score := func() int32 { return 1 } // a build for one CPU has no score
+	_ = bind([]uintptr{handle}, map[string]any{"ggml_backend_score": &score})
+	return score(), nil
+}

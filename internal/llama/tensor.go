@@ -1,0 +1,95 @@
+package llama
+
+import (
+	"bytes"
+	"unsafe"
+)
+
+// Op is a graph operation.
+type Op int32
+
+// Op numbers move between releases, so Load finds them by name.
+var OpNone, OpAdd, OpMul, OpScale, OpNorm, OpRMSNorm, OpMulMat, OpMulMatID, OpGetRows, OpReshape, opCustom Op
+
+func findOps() {
+	wanted := map[string]*Op{
+		"NONE": &OpNone, "ADD": &OpAdd, "MUL": &OpMul, "SCALE": &OpScale, "NORM": &OpNorm, "RMS_NORM": &OpRMSNorm,
+		"MUL_MAT": &OpMulMat, "MUL_MAT_ID": &OpMulMatID, "GET_ROWS": &OpGetRows, "RESHAPE": &OpReshape, "CUSTOM": &opCustom,
+	}
+	for op := Op(0); len(wanted) > 0; op++ {
+		name := op.String()
+		if target := wanted[name]; target != nil {
+			*target = op
+			delete(wanted, name)
+		}
+	}
+}
+
+func (op Op) String() string { return c.opName(op) }
+
+// Name returns the tensor's name, which for a weight is its name in the file.
+func (t *Tensor) Name() string {
+	name, _, _ := bytes.Cut(t.name[:], []byte{0})
+	return string(name)
+}
+
+// Base returns the tensor that owns t's memory.
+func (t *Tensor) Base() *Tensor {
+	if t.ViewSrc != nil {
+		return t.ViewSrc
+	}
+	return t
+}
+
+// Rows returns the product of every dimension but the first.
+func (t *Tensor) Rows() int { return int(t.NE[1] * t.NE[2] * t.NE[3]) }
+
+// Bytes returns the distance from the tensor's first byte to the end of its last.
+func (t *Tensor) Bytes() int64 {
+	if t.NE[0] == 0 || t.Rows() == 0 {
+		return 0
+	}
+	size := (t.NE[0]/int64(t.Type.BlockLen())-1)*t.NB[0] + int64(t.Type.RowBytes(t.Type.BlockLen()))
+	for i := 1; i < len(t.NE); i++ {
+		size += (t.NE[i] - 1) * t.NB[i]
+	}
+	return size
+}
+
+// Row returns the address of a row.
+func (t *Tensor) Row(i1, i2 int) unsafe.Pointer {
+	return unsafe.Add(t.Data, int64(i1)*t.NB[1]+int64(i2)*t.NB[2])
+}
+
+// Int returns an element of an I32 tensor, which may be a strided view.
+func (t *Tensor) Int(i0, i1 int) int {
+	return int(*(*int32)(unsafe.Add(t.Row(i1, 0), int64(i0)*t.NB[0])))
+}
+
+// Computed reports whether ggml will run the node; graphs carry branches that it skips.
+func (t *Tensor) Computed() bool { return t.flags&flagCompute != 0 }
+
+// Skip makes ggml leave the node's memory as it is.
+func (t *Tensor) Skip() { t.flags &^= flagCompute }
+
+// HasHint reports whether a MUL_MAT asks for an algorithm other than the plain product.
+func (t *Tensor) HasHint() bool { return t.opParams[1] != 0 }
+
+// Buffer identifies the allocation that holds the tensor.
+func (t *Tensor) Buffer() Buffer { return Buffer(t.buffer) }
+
+// A Buffer is one of ggml's allocations.
+type Buffer uintptr
+
+// Size returns the allocation's size in bytes.
+func (b Buffer) Size() int64 { return int64(c.bufferSize(uintptr(b))) }
+
+// Matrix describes rows of cols elements, stride bytes apart.
+func Matrix(t Type, data unsafe.Pointer, cols, rows, stride int) Tensor {
+	all := int64(rows * stride)
+	return Tensor{
+		Type: t, Data: data, flags: flagCompute,
+		NE: [4]int64{int64(cols), int64(rows), 1, 1},
+		NB: [4]int64{int64(t.RowBytes(t.BlockLen())), int64(stride), all, all},
+	}
+}

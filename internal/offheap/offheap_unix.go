@@ -1,0 +1,59 @@
+//go:build unix
+
+package offheap
+
+import (
+	"fmt"
+	"os"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// Alloc returns size zeroed bytes, in huge pages where the OS has them.
+func Alloc(size int64) (Block, error) {
+	if size == 0 {
+		return Block{}, nil
+	}
+	slack := int64(0)
+	if size >= HugePage {
+		slack = HugePage
+	}
+	mapping, err := unix.Mmap(-1, 0, int(size+slack), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE|unix.MAP_NORESERVE)
+	if err != nil {
+		return Block{}, fmt.Errorf("allocate %d bytes: %w", size, err)
+	}
+	bytes := mapping
+	if slack > 0 {
+		bytes = mapping[-uintptr(unsafe.Pointer(&mapping[0]))%HugePage:][:size]
+		preferHugePages(bytes)
+	}
+	return Block{Bytes: bytes, mapping: mapping}, nil
+}
+
+// Forbidden returns address space that faults on any access.
+func Forbidden(size int64) (Block, error) {
+	mapping, err := unix.Mmap(-1, 0, int(size), unix.PROT_NONE, unix.MAP_ANON|unix.MAP_PRIVATE|unix.MAP_NORESERVE)
+	if err != nil {
+		return Block{}, fmt.Errorf("reserve %d bytes: %w", size, err)
+	}
+	return Block{Bytes: mapping, mapping: mapping}, nil
+}
+
+// Map maps size bytes of a file from offset, read-only, and reads none of them.
+func Map(f *os.File, offset, size int64) (Block, error) {
+	skip := offset % int64(os.Getpagesize())
+	mapping, err := unix.Mmap(int(f.Fd()), offset-skip, int(skip+size), unix.PROT_READ, unix.MAP_SHARED)
+	if err != nil {
+		return Block{}, fmt.Errorf("map %s: %w", f.Name(), err)
+	}
+	return Block{Bytes: mapping[skip:], mapping: mapping}, nil
+}
+
+// Free returns the block to the OS. Freeing an empty block does nothing.
+func (b *Block) Free() {
+	if b.mapping != nil {
+		_ = unix.Munmap(b.mapping) // fails only for memory that Mmap did not return
+	}
+	*b = Block{}
+}
