@@ -1,0 +1,35 @@
+package llamatest
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/bigmoe/bigmoe/internal/llama"
+)
+
+func TestMain(m *testing.M) { Main(m) }
+
+func TestStockToolsRun(t *testing.T) {
+	tools := Stock(t)
+	for _, header := range []string{"llama.h", "ggml.h", "ggml-backend.h", "gguf.h"} {
+		if _, err := os.Stat(filepath.Join(tools.Include, header)); err != nil {
+			t.Error(err)
+		}
+	}
+	for _, name := range []string{"llama-bench", "llama-completion", "llama-quantize", "llama-gguf-split", "llama-tokenize", "test-llama-archs"} {
+		// Some of them exit with 1 after their help.
+		if out, _ := tools.Command(t.Context(), name, "--help").CombinedOutput(); !strings.Contains(strings.ToLower(string(out)), "usage") {
+			t.Errorf("%s --help printed:\n%s", name, out)
+		}
+	}
+	out, err := tools.Command(t.Context(), "llama-completion", "--version").CombinedOutput()
+	if err != nil || !strings.Contains(string(out), llama.Versions()[0]) {
+		t.Errorf("llama-completion --version: %v\n%s", err, out)
+	}
+	out, err = tools.Command(t.Context(), "llama-bench", "--list-devices").CombinedOutput()
+	if err != nil || !strings.Contains(string(out), "libggml-cpu-") {
+		t.Errorf("llama-bench loaded no CPU variant: %v\n%s", err, out)
+	}
+}
