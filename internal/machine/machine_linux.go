@@ -1,0 +1,63 @@
+package machine
+
+import (
+	"os"
+	"runtime"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Read returns the facts as they are now.
+func Read() (Facts, error) { return procfs{os.DirFS("/")}.facts(allowedCPUs()) }
+
+func allowedCPUs() []int {
+	var mask unix.CPUSet
+	if unix.SchedGetaffinity(os.Getpid(), &mask) != nil { // more CPUs than the mask holds
+		for cpu := range runtime.NumCPU() {
+			mask.Set(cpu)
+		}
+	}
+	var cpus []int
+	for cpu := range maxCPUs {
+		if mask.IsSet(cpu) {
+			cpus = append(cpus, cpu)
+		}
+	}
+	return cpus
+}
+
+// self keeps the files open, as opening them would cost more than reading them.
+var self struct {
+	sync.Mutex
+	status, io *os.File
+	buffer     [16 << 10]byte
+}
+
+// Usage returns what this process has used. It is cheap enough to call for every token.
+func Usage() Process {
+	p := unmeasured
+	var usage unix.Rusage
+	if unix.Getrusage(unix.RUSAGE_SELF, &usage) == nil {
+		p.MajorFaults, p.MinorFaults = usage.Majflt, usage.Minflt
+		p.CPU = time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+	}
+	self.Lock()
+	defer self.Unlock()
+	status := reread(&self.status, "/proc/self/status")
+	p.RSS = kibibytes(field(status, "VmRSS:"))
+	p.PeakRSS = kibibytes(field(status, "VmHWM:")) // getrusage's peak is inherited across exec
+	p.Swapped = kibibytes(field(status, "VmSwap:"))
+	p.DiskRead = field(reread(&self.io, "/proc/self/io"), "read_bytes:")
+	return p
+}
+
+// reread returns the file's present content, valid until the next call.
+func reread(file **os.File, path string) []byte {
+	if *file == nil {
+		*file, _ = os.Open(path)
+	}
+	n, _ := (*file).ReadAt(self.buffer[:], 0) // a nil file reads nothing
+	return self.buffer[:n]
+}
