@@ -82,17 +82,23 @@ func supported(llamaVersion string, hasGGML func(version string) bool) bool {
 	return slices.Contains(llama.Versions(), llamaVersion)
 }
 
-// hasKnownVersion looks for the strings that llama_version and ggml_version return. File names
-// would not do: Windows has none with a version, and nightly builds are named like the release.
+// hasKnownVersion looks for the strings that llama_version, ggml_version and ggml_commit return.
+// File names would not do: Windows has none with a version, and nightly builds are named like the
+// release before them.
 func hasKnownVersion(lib llama.Library) bool {
+	llamaHas, baseHas := stringsOf(lib.Llama), stringsOf(lib.Base)
+	if llamaHas(pinnedLlama + "-dev\x00") {
+		return baseHas(pinnedCommit)
+	}
 	return slices.ContainsFunc(llama.Versions(), func(version string) bool {
-		return holdsString(lib.Llama, version) && supported(version, func(ggml string) bool { return holdsString(lib.Base, ggml) })
+		return llamaHas(version+"\x00") && supported(version, func(ggml string) bool { return baseHas(ggml + "\x00") })
 	})
 }
 
-func holdsString(path, s string) bool {
-	data, err := os.ReadFile(path)
-	return err == nil && bytes.Contains(data, []byte("\x00"+s+"\x00"))
+// stringsOf returns a test of whether some C string in a file starts with a prefix.
+func stringsOf(path string) func(prefix string) bool {
+	data, _ := os.ReadFile(path)
+	return func(prefix string) bool { return bytes.Contains(data, []byte("\x00"+prefix)) }
 }
 
 // systemDirs lists where package managers and "make install" put libraries.

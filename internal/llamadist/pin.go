@@ -2,10 +2,11 @@ package llamadist
 
 // The release that is installed when none is found. Its layout must be known to package llama.
 const (
-	pinnedLlama = "0.7.0"
-	pinnedGGML  = "0.27.0"
-	pinnedBuild = "b11669"
-	debianSuite = "forky"
+	pinnedLlama  = "0.7.0"
+	pinnedGGML   = "0.27.0"
+	pinnedBuild  = "b11669"
+	pinnedCommit = "620d222" // of pinnedBuild, which calls itself pinnedLlama-dev
+	debianSuite  = "forky"
 )
 
 // pinnedArchives lists upstream's archives of pinnedBuild by GOOS/GOARCH.
