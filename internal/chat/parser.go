@@ -1,0 +1,381 @@
+package chat
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
+
+const whitespace = " \t\r\n"
+
+type state int
+
+const (
+	inAnswer          state = iota
+	beforeAnswer            // nothing is said yet, and the model might still open reasoning
+	awaitingReasoning       // the same, and it is expected to
+	beforeReasoning         // the block is open and still empty
+	inReasoning
+	afterReasoning // newlines are skipped
+	inCall
+	inHeader   // of a harmony message
+	inPreamble // a harmony message to the user that is not the answer
+)
+
+// Parser splits a model's output into text, reasoning and tool calls. The
+// result does not depend on where the output is cut into pieces. Text is held
+// back only while it could still be part of a character, a tag or a stop
+// string, or is whitespace that a tag could follow.
+type Parser struct {
+	template *Template // nil for a plain parser
+	family   family
+	tools    []Tool
+	stops    []string
+
+	state   state
+	partial []byte          // the start of a character
+	pending string          // not yet given to a state
+	space   strings.Builder // trailing whitespace, dropped if a tag follows
+	held    string          // answer that could be the start of a stop string
+	body    strings.Builder // of the header or block of calls being read
+	stop    string
+
+	deltas          []Delta
+	text, reasoning strings.Builder
+	calls           []ToolCall
+	notices         []string
+}
+
+// NewPlainParser returns a parser for a raw completion: all output is text, up to a stop string.
+func NewPlainParser(stop []string) *Parser {
+	p := &Parser{}
+	for _, s := range stop {
+		if s != "" {
+			p.stops = append(p.stops, strings.ToValidUTF8(s, "\uFFFD"))
+		}
+	}
+	return p
+}
+
+// NewParser returns a parser for the reply to a prompt. Stop strings apply to the answer only.
+func (t *Template) NewParser(prompt Prompt, stop []string) *Parser {
+	p := NewPlainParser(stop)
+	p.template, p.family, p.tools, p.state = t, t.family, prompt.tools, prompt.start
+	return p
+}
+
+// Feed takes the next bytes of output, with special tokens spelled out. The
+// token that ends generation is not fed. Bytes that are not UTF-8 become U+FFFD.
+func (p *Parser) Feed(piece []byte) []Delta {
+	p.partial = append(p.partial, piece...)
+	whole := 0
+	for whole < len(p.partial) && utf8.FullRune(p.partial[whole:]) {
+		_, n := utf8.DecodeRune(p.partial[whole:])
+		whole += n
+	}
+	p.pending += validText(p.partial[:whole])
+	p.partial = p.partial[whole:]
+	for p.stop == "" && p.step(false) {
+	}
+	return p.take()
+}
+
+// validText replaces each bad byte, not each run of them, because a run can span pieces.
+func validText(b []byte) string { return string([]rune(string(b))) }
+
+// Finish returns what was held back. Call it once, when the output has ended.
+func (p *Parser) Finish() []Delta {
+	p.pending += validText(p.partial)
+	p.partial = nil
+	for p.stop == "" && p.step(true) {
+	}
+	if p.stop == "" {
+		p.endOfOutput()
+	}
+	p.release()
+	return p.take()
+}
+
+// Stopped returns the stop string that ended the answer, if one did. Later output is ignored.
+func (p *Parser) Stopped() (stop string, ok bool) { return p.stop, p.stop != "" }
+
+// Message returns the deltas so far, joined.
+func (p *Parser) Message() Message {
+	return Message{Role: "assistant", Content: p.text.String(), Reasoning: p.reasoning.String(), ToolCalls: slices.Clone(p.calls)}
+}
+
+// InAnswer reports whether what comes next is the answer proper: not
+// reasoning, a channel's header or a tool call. See Request.Structured.
+func (p *Parser) InAnswer() bool {
+	return p.state == inAnswer || p.state == afterReasoning || p.state == beforeAnswer
+}
+
+// Notices describes each tool call that was malformed or cut off, and so was passed on as text.
+func (p *Parser) Notices() []string { return p.notices }
+
+func (p *Parser) take() []Delta {
+	deltas := p.deltas
+	p.deltas = nil
+	return deltas
+}
+
+var harmonyEnds = []string{"<|end|>", "<|return|>", harmonyCall}
+
+// step consumes what it can in the present state, and reports whether to step again.
+func (p *Parser) step(last bool) bool {
+	f := &p.family
+	switch p.state {
+	case beforeAnswer, awaitingReasoning:
+		tag, decided := p.leadingTag(last, f.thinkOpen, f.thinkClose)
+		if decided && tag == f.thinkOpen {
+			p.state = beforeReasoning
+		} else if decided {
+			p.state = afterReasoning
+		}
+		return decided
+
+	case beforeReasoning:
+		_, decided := p.leadingTag(last, f.thinkOpen) // some models repeat the prompt's tag
+		if decided && f.thinkPadded {
+			p.pending = strings.TrimLeft(p.pending, whitespace)
+		}
+		if decided && p.pending != "" {
+			p.state = inReasoning
+			return true
+		}
+		return false
+
+	case afterReasoning:
+		if p.pending = strings.TrimLeft(p.pending, "\r\n"); p.pending == "" {
+			return false
+		}
+		p.state = inAnswer
+		return true
+
+	case inReasoning:
+		ends, next := []string{f.thinkClose}, afterReasoning
+		if f.channels {
+			ends, next = harmonyEnds, inHeader
+		}
+		text, tag := p.until(last, ends...)
+		p.think(p.holdSpace(text, f.thinkPadded))
+		if tag != "" {
+			p.space.Reset()
+			p.state = next
+		}
+		return tag != ""
+
+	case inHeader:
+		text, tag := p.until(last, harmonyMessage)
+		p.body.WriteString(text)
+		if tag != "" {
+			p.openMessage()
+		}
+		return tag != ""
+
+	case inCall:
+		ends := []string{f.callClose}
+		if f.channels {
+			ends = harmonyEnds
+		}
+		text, tag := p.until(last, ends...)
+		p.body.WriteString(text)
+		if tag != "" {
+			p.closeCall(tag)
+		}
+		return tag != ""
+	}
+	return p.stepAnswer(last)
+}
+
+func (p *Parser) stepAnswer(last bool) bool {
+	f := &p.family
+	tags, callable := f.noise, len(p.tools) > 0
+	if f.channels {
+		tags = harmonyEnds
+	} else if callable {
+		tags = append(slices.Clip(tags), f.callOpen)
+	}
+	text, tag := p.until(last, tags...)
+	p.say(p.holdSpace(text, callable && f.callPadded))
+	switch {
+	case tag == "":
+		return false
+	case f.channels:
+		p.state = inHeader
+	case tag == f.callOpen:
+		p.state = inCall
+	}
+	return true
+}
+
+// until takes pending text up to the first of the tags, and that tag. If there
+// is none, it leaves what could be the start of one.
+func (p *Parser) until(last bool, tags ...string) (text, tag string) {
+	at, tag := firstOf(p.pending, tags)
+	if tag == "" && !last {
+		at -= overhang(p.pending, tags)
+	}
+	text, p.pending = p.pending[:at], p.pending[at+len(tag):]
+	return text, tag
+}
+
+// leadingTag takes one of the tags if only whitespace precedes it.
+func (p *Parser) leadingTag(last bool, tags ...string) (tag string, decided bool) {
+	rest := strings.TrimLeft(p.pending, whitespace)
+	for _, tag := range tags {
+		if after, ok := strings.CutPrefix(rest, tag); ok {
+			p.pending = after
+			return tag, true
+		}
+	}
+	return "", last || overhang(rest, tags) < len(rest)
+}
+
+// firstOf finds the needle that ends first, as a reader of one byte at a time
+// would. Without one it returns the length of s.
+func firstOf(s string, needles []string) (at int, found string) {
+	at = len(s)
+	for _, needle := range needles {
+		end := at + len(found)
+		if i := strings.Index(s[:end], needle); i >= 0 && (i+len(needle) < end || i < at) {
+			at, found = i, needle
+		}
+	}
+	return at, found
+}
+
+// overhang returns the length of the longest end of s that a needle starts with.
+func overhang(s string, needles []string) (longest int) {
+	for _, needle := range needles {
+		for n := min(len(s), len(needle)-1); n > longest; n-- {
+			if strings.HasPrefix(needle, s[len(s)-n:]) {
+				longest = n
+			}
+		}
+	}
+	return longest
+}
+
+// holdSpace returns text without its trailing whitespace, which waits for the text after it.
+func (p *Parser) holdSpace(text string, hold bool) string {
+	if !hold {
+		return text
+	}
+	bare := strings.TrimRight(text, whitespace)
+	trailing := text[len(bare):]
+	if bare != "" {
+		bare = p.space.String() + bare
+		p.space.Reset()
+	}
+	p.space.WriteString(trailing)
+	return bare
+}
+
+func (p *Parser) think(text string) {
+	if text != "" {
+		p.reasoning.WriteString(text)
+		p.deltas = append(p.deltas, Delta{Reasoning: text})
+	}
+}
+
+// say adds to the answer, up to a stop string.
+func (p *Parser) say(text string) {
+	text = p.held + text
+	at, stop := firstOf(text, p.stops)
+	if p.stop, p.held = stop, ""; stop == "" {
+		at -= overhang(text, p.stops)
+		p.held = text[at:]
+	}
+	p.emit(text[:at])
+}
+
+// release gives up waiting for a stop string.
+func (p *Parser) release() {
+	p.emit(p.held)
+	p.held = ""
+}
+
+func (p *Parser) emit(text string) {
+	if text != "" {
+		p.text.WriteString(text)
+		p.deltas = append(p.deltas, Delta{Text: text})
+	}
+}
+
+// openMessage acts on a harmony header.
+func (p *Parser) openMessage() {
+	header := strings.TrimPrefix(strings.TrimLeft(p.body.String(), whitespace), harmonyStart)
+	p.body.Reset()
+	_, channel, _ := strings.Cut(header, harmonyChannel)
+	switch {
+	case recipient.MatchString(header):
+		p.body.WriteString(header + harmonyMessage)
+		p.state = inCall
+	case strings.HasPrefix(channel, "analysis"):
+		p.state = inReasoning
+	case strings.HasPrefix(channel, "commentary"):
+		p.state = inPreamble
+	default:
+		p.state = inAnswer
+	}
+}
+
+// closeCall ends a block of calls at tag, which is "" if the output ended first.
+func (p *Parser) closeCall(tag string) {
+	body := p.body.String()
+	calls, err := p.family.parse(body, p.tools)
+	if errors.Is(err, errUnfinished) && tag != "" && !p.family.channels {
+		p.body.WriteString(tag) // it stands inside a value
+		return
+	}
+	space := p.space.String()
+	p.body.Reset()
+	p.space.Reset()
+	p.release()
+	p.state = inAnswer
+	opener := p.family.callOpen
+	if p.family.channels {
+		p.state, opener = inHeader, ""
+	}
+	if err != nil {
+		p.emit(space + opener + body + tag)
+		p.notices = append(p.notices, fmt.Sprintf("a tool call could not be read (%v) and is passed on as text", err))
+		return
+	}
+	for i := range calls {
+		calls[i].ID = "call_" + rand.Text()
+		call := calls[i]
+		call.Arguments = slices.Clone(call.Arguments) // the template keeps the original
+		p.calls = append(p.calls, call)
+		p.deltas = append(p.deltas, Delta{ToolCall: &call})
+	}
+	p.template.remember(calls, body)
+}
+
+func (p *Parser) endOfOutput() {
+	switch p.state {
+	case inCall:
+		p.closeCall("")
+	case inHeader:
+		if header := p.body.String(); recipient.MatchString(header) {
+			p.state = inCall
+			p.closeCall("")
+		} else if !strings.Contains(header, "<|") { // the model wrote no header at all
+			p.say(header)
+		}
+		p.body.Reset()
+	case inReasoning:
+		if len(p.tools) > 0 && !p.family.channels && strings.Contains(p.reasoning.String(), p.family.callOpen) {
+			p.notices = append(p.notices, "a tool call stands inside unfinished reasoning and is passed on as reasoning")
+		}
+	case inAnswer:
+		if len(p.calls) == 0 {
+			p.say(p.space.String())
+		}
+	}
+	p.space.Reset()
+}
