@@ -1,0 +1,140 @@
+package synth
+
+// Architecture is llama.cpp's name for an architecture.
+type Architecture string
+
+// Each architecture stands for a way of building a model.
+const (
+	Split   Architecture = "qwen3moe"   // separate gate and up projections
+	Fused   Architecture = "cohere2moe" // gate and up in one tensor, beside the attention
+	GPTOSS  Architecture = "gpt-oss"    // expert biases, attention sinks and a sliding window
+	Grouped Architecture = "glm4moe"    // a biased sigmoid router, groups, a shared expert, a leading dense layer
+	Hybrid  Architecture = "lfm2moe"    // recurrent layers between the attention layers
+	Dense   Architecture = "llama"      // no experts
+)
+
+// Architectures lists all that Write knows.
+var Architectures = []Architecture{Split, Fused, GPTOSS, Grouped, Hybrid, Dense}
+
+// Window is the length of GPTOSS's sliding attention window.
+const Window = 32
+
+const sigmoidGating = 2
+
+var architectures = map[Architecture]func(*builder){
+	Split: split, Fused: fused, GPTOSS: gptOSS, Grouped: grouped, Hybrid: hybrid, Dense: dense,
+}
+
+func split(b *builder) {
+	b.expertKeys()
+	b.embeddings("output_norm")
+	for l := range b.layers() {
+		l.norm("attn_norm", width)
+		l.attention()
+		l.norm("attn_q_norm", headWidth)
+		l.norm("attn_k_norm", headWidth)
+		l.norm("ffn_norm", width)
+		l.splitExperts()
+	}
+}
+
+func fused(b *builder) {
+	b.expertKeys()
+	b.count("attention.sliding_window", b.Context) // required; at this length it hides nothing
+	b.count("leading_dense_block_count", 0)
+	b.key("logit_scale", float32(1))
+	b.embeddings("output_norm")
+	for l := range b.layers() {
+		l.norm("attn_norm", width)
+		l.attention()
+		l.router()
+		l.experts(0, "ffn_gate_up_exps", 2*width)
+		l.experts(1, "ffn_down_exps", width)
+	}
+}
+
+func gptOSS(b *builder) {
+	b.expertKeys()
+	b.count("attention.sliding_window", Window)
+	b.embeddings("output_norm")
+	for l := range b.layers() {
+		l.norm("attn_norm", width)
+		l.attention()
+		l.bias("attn_q", width)
+		l.bias("attn_k", kvWidth)
+		l.bias("attn_v", kvWidth)
+		l.bias("attn_output", width)
+		l.floats("attn_sinks.weight", 0, 1, heads)
+		l.norm("post_attention_norm", width)
+		l.bias("ffn_gate_inp", b.Experts)
+		l.bias("ffn_gate_exps", width, b.Experts)
+		l.bias("ffn_up_exps", width, b.Experts)
+		l.bias("ffn_down_exps", width, b.Experts)
+		l.splitExperts()
+	}
+}
+
+func grouped(b *builder) {
+	const groups, groupsUsed = 4, 2
+	b.expertKeys()
+	// llama.cpp scores a group by its best two experts.
+	if size := b.Experts / groups; b.Experts%groups == 0 && size >= 2 && b.Used <= groupsUsed*size {
+		b.count("expert_group_count", groups)
+		b.count("expert_group_used_count", groupsUsed)
+	}
+	b.count("expert_gating_func", sigmoidGating)
+	b.count("expert_shared_count", 1)
+	b.count("leading_dense_block_count", min(1, b.Layers-1))
+	b.key("expert_weights_norm", true)
+	b.key("expert_weights_scale", float32(2.5))
+	b.embeddings("output_norm")
+	for l := range b.layers() {
+		l.norm("attn_norm", width)
+		l.attention()
+		l.norm("post_attention_norm", width)
+		if l.number == 0 && b.Layers > 1 {
+			l.feedForward("")
+			continue
+		}
+		l.feedForward("_shexp")
+		l.bias("exp_probs_b", b.Experts)
+		l.splitExperts()
+	}
+}
+
+func hybrid(b *builder) {
+	const taps = 3
+	b.expertKeys()
+	b.count("expert_gating_func", sigmoidGating)
+	b.count("leading_dense_block_count", 0)
+	b.count("shortconv.l_cache", taps)
+	b.embeddings("token_embd_norm")
+	kvHeadsByLayer := make([]int32, b.Layers) // none marks a recurrent layer
+	for l := range b.layers() {
+		l.norm("attn_norm", width)
+		if (b.Layers-l.number)%2 == 0 {
+			l.matrix("shortconv.in_proj", unit, 3*width)
+			l.floats("shortconv.conv.weight", 0, 0.5, taps, width)
+			l.matrix("shortconv.out_proj", mixing, width)
+		} else {
+			kvHeadsByLayer[l.number] = kvHeads
+			l.attention()
+			l.norm("attn_q_norm", headWidth)
+			l.norm("attn_k_norm", headWidth)
+		}
+		l.norm("ffn_norm", width)
+		l.bias("exp_probs_b", b.Experts)
+		l.splitExperts()
+	}
+	b.key("attention.head_count_kv", kvHeadsByLayer)
+}
+
+func dense(b *builder) {
+	b.embeddings("output_norm")
+	for l := range b.layers() {
+		l.norm("attn_norm", width)
+		l.attention()
+		l.norm("ffn_norm", width)
+		l.feedForward("")
+	}
+}
