@@ -1,0 +1,85 @@
+// Package modelfile finds a model's shards, checks them and indexes their tensors. It needs llama.cpp loaded.
+package modelfile
+
+import (
+	"cmp"
+	"path/filepath"
+	"strings"
+
+	"github.com/bigmoe/bigmoe/internal/llama"
+)
+
+// Model is a model's files, all present and whole.
+type Model struct {
+	Shards       []string // in order, as llama.cpp must be given them
+	Name         string   // safe to print
+	Architecture string
+	Values       map[string]any // the first shard's metadata, as in llama.Header
+	Tensors      map[string]Tensor
+	Size         int64 // of all the shards
+}
+
+// Tensor locates a tensor. Its bytes lie within its shard.
+type Tensor struct {
+	llama.TensorInfo
+	Shard int // an index into Model.Shards
+}
+
+// Open reads the headers of the model at path: a file, any shard, or a folder holding one model.
+// A leading ~ means the home folder. Every failure is an *Error.
+func Open(path string) (*Model, error) {
+	path, err := locate(path)
+	if err != nil {
+		return nil, err
+	}
+	given, err := readFile(path)
+	if err != nil {
+		return nil, err
+	}
+	files, err := withSiblings(given)
+	if err != nil {
+		return nil, err
+	}
+	first := files[0]
+	m := &Model{Architecture: first.text("general.architecture"), Values: first.Values, Tensors: map[string]Tensor{}}
+	m.Name = printable(cmp.Or(first.text("general.name"), strings.TrimSuffix(filepath.Base(parseName(first.path).stem), ".gguf")))
+	for i, f := range files {
+		m.Shards, m.Size = append(m.Shards, f.path), m.Size+f.size
+		for _, t := range f.Tensors {
+			if other, seen := m.Tensors[t.Name]; seen {
+				return nil, foreign(f, "it and %s both hold the tensor %q", m.Shards[other.Shard], t.Name)
+			}
+			m.Tensors[t.Name] = Tensor{t, i}
+		}
+	}
+	if want := first.number(keyTensorCount); len(files) > 1 && want != int64(len(m.Tensors)) {
+		return nil, refuse(first.path, ForeignShard, "its %d shards hold %d tensors instead of %d, so they are not of one set; %s",
+			len(files), len(m.Tensors), want, downloadSet)
+	}
+	if err := m.checkPurpose(first); err != nil {
+		return nil, err
+	}
+	return m, nil
+}
+
+// checkPurpose refuses the GGUF files that are published beside models.
+func (m *Model) checkPurpose(first *file) error {
+	var what string
+	switch kind := first.text("general.type"); {
+	case kind == "adapter":
+		what = "is a LoRA adapter"
+	case kind == "mmproj" || m.Architecture == "clip":
+		what = "is a projector for images or sound"
+	case kind == "imatrix":
+		what = "is an importance matrix for quantising"
+	case m.Architecture == "controlvector":
+		what = "is a control vector"
+	case m.Architecture == "":
+		what = "names no architecture"
+	case len(m.Tensors) == 0:
+		what = "holds no weights"
+	default:
+		return nil
+	}
+	return refuse(first.path, NotAModel, "this GGUF file %s; give the language model's own file", what)
+}
