@@ -36,8 +36,8 @@ type Cell struct{ In, Out unsafe.Pointer }
 
 // A Workspace is one thread's scratch memory.
 type Workspace struct {
-	GGML    *llama.Worker
-	in, out offheap.Buffer
+	GGML          *llama.Worker
+	in, out, tile offheap.Buffer
 }
 
 // NewWorkspace returns a workspace, which must be closed.
@@ -48,4 +48,5 @@ func (w *Workspace) Close() {
 	w.GGML.Close()
 	w.in.Free()
 	w.out.Free()
+	w.tile.Free()
 }

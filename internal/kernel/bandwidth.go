@@ -1,0 +1,124 @@
+package kernel
+
+import (
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/bigmoe/bigmoe/internal/llama"
+	"github.com/bigmoe/bigmoe/internal/offheap"
+)
+
+// BandwidthBytes is the memory that Bandwidth uses, several times the last-level cache of a desktop CPU.
+const BandwidthBytes = 512 << 20
+
+// Bandwidth measures, in bytes of weights a second on that many threads, the
+// matrix-vector product of ForExperts' kernel, the same by ggml, and a plain
+// read of the same memory. It takes about a second, and gives the medians of
+// interleaved rounds.
+func Bandwidth(threads int, t llama.Type) (ours, ggml, memory float64) {
+	const cols, rounds = 2048, 9
+	b := newWorkload(t, threads, BandwidthBytes, cols)
+	defer b.close()
+	seconds := medians(rounds, b.product(ForExperts(t, 1), 1, b.rowsIn(1<<20)), b.product(Reference(t), 1, b.rowsIn(1<<20)), b.read)
+	size := float64(len(b.weights))
+	return size / seconds[0], size / seconds[1], size / seconds[2]
+}
+
+// medians times the jobs in turn, so that a busy moment hurts them alike.
+func medians(rounds int, jobs ...func()) []float64 {
+	seconds := make([][]float64, len(jobs))
+	for range rounds {
+		for i, job := range jobs {
+			start := time.Now()
+			job()
+			seconds[i] = append(seconds[i], time.Since(start).Seconds())
+		}
+	}
+	middle := make([]float64, len(jobs))
+	for i := range jobs {
+		slices.Sort(seconds[i])
+		middle[i] = seconds[i][rounds/2]
+	}
+	return middle
+}
+
+// A workload is a matrix of random weights, and threads to go through it.
+type workload struct {
+	t          llama.Type
+	rows, cols int
+	weights    []byte
+	threads    []*Workspace
+	buffers    []*offheap.Buffer
+}
+
+func newWorkload(t llama.Type, threads, size, cols int) *workload {
+	b := &workload{t: t, cols: cols}
+	b.rows = b.rowsIn(size)
+	b.weights = offheap.Slice[byte](b.newBuffer(), b.rows*t.RowBytes(cols))
+	// Quantised rows are valid for every type, and never slow down a product with denormals.
+	floats := make([]float32, RowGroup*cols)
+	randomInput(rand.New(rand.NewPCG(1, 1)), floats)
+	for filled := copy(b.weights, t.Quantize(floats, cols)); filled < len(b.weights); {
+		filled += copy(b.weights[filled:], b.weights[:filled])
+	}
+	for range max(threads, 1) {
+		b.threads = append(b.threads, NewWorkspace())
+	}
+	return b
+}
+
+func (b *workload) newBuffer() *offheap.Buffer {
+	b.buffers = append(b.buffers, new(offheap.Buffer))
+	return b.buffers[len(b.buffers)-1]
+}
+
+func (b *workload) close() {
+	for _, w := range b.threads {
+		w.Close()
+	}
+	for _, buffer := range b.buffers {
+		buffer.Free()
+	}
+}
+
+// rowsIn returns the whole groups of rows that come to about size bytes.
+func (b *workload) rowsIn(size int) int {
+	return max(size/b.t.RowBytes(b.cols)/RowGroup, 1) * RowGroup
+}
+
+// share has the threads take the rows, step at a time.
+func (b *workload) share(step int, do func(w *Workspace, from, to int)) {
+	var next atomic.Int64
+	var all sync.WaitGroup
+	for _, w := range b.threads {
+		all.Go(func() {
+			for {
+				from := int(next.Add(int64(step))) - step
+				if from >= b.rows {
+					return
+				}
+				do(w, from, min(from+step, b.rows))
+			}
+		})
+	}
+	all.Wait()
+}
+
+// product returns a job that multiplies the weights by that many cells.
+func (b *workload) product(k Kernel, n, step int) func() {
+	input := make([]float32, n*b.cols)
+	randomInput(rand.New(rand.NewPCG(2, 2)), input)
+	cells := makeCells(k, b.newBuffer(), input, b.cols, offheap.Slice[float32](b.newBuffer(), n*b.rows))
+	data := b.buffers[0].Reserve(0)
+	return func() {
+		b.share(step, func(w *Workspace, from, to int) { k.Multiply(w, Matrix{data, b.cols, from, to}, cells) })
+	}
+}
+
+func (b *workload) read() {
+	stride := b.t.RowBytes(b.cols)
+	b.share(b.rowsIn(1<<20), func(_ *Workspace, from, to int) { stream(b.weights[from*stride : to*stride]) })
+}

@@ -1,0 +1,105 @@
+package kernel
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"runtime"
+	"testing"
+	"unsafe"
+
+	"github.com/bigmoe/bigmoe/internal/llama"
+	"github.com/bigmoe/bigmoe/internal/offheap"
+)
+
+func TestBandwidth(t *testing.T) {
+	ours, ggml, memory := Bandwidth(2, llama.Q4_K)
+	for _, rate := range []float64{ours, ggml, memory} {
+		if !(rate > 1e6 && rate < 1e12) {
+			t.Fatalf("two threads cannot have read %g, %g and %g bytes a second", ours, ggml, memory)
+		}
+	}
+}
+
+func benchEachKernel(b *testing.B, bench func(b *testing.B, typ llama.Type, k Kernel)) {
+	for _, typ := range types {
+		for _, k := range candidates(typ) {
+			b.Run(k.String(), func(b *testing.B) { bench(b, typ, k) })
+		}
+	}
+}
+
+// BenchmarkVector multiplies weights in memory by one cell on every core, 128 KiB
+// at a time. ggml gets more at a time, which hides the cost of calling it.
+func BenchmarkVector(b *testing.B) {
+	benchEachKernel(b, func(b *testing.B, typ llama.Type, k Kernel) {
+		for _, cols := range []int{768, 2048, 4096} {
+			b.Run(fmt.Sprint("cols=", cols), func(b *testing.B) {
+				load := newWorkload(typ, runtime.GOMAXPROCS(0), BandwidthBytes, cols)
+				defer load.close()
+				seconds := medians(b.N, load.product(k, 1, load.rowsIn(128<<10)), load.product(Reference(typ), 1, load.rowsIn(1<<20)), load.read)
+				b.ReportMetric(0, "ns/op")
+				b.ReportMetric(float64(len(load.weights))/seconds[0]/1e9, "GB/s")
+				b.ReportMetric(seconds[1]/seconds[0], "x-ggml")
+				b.ReportMetric(seconds[2]/seconds[0], "x-memory")
+			})
+		}
+	})
+}
+
+// dense is ggml's MUL_MAT, for cells that lie evenly apart.
+type dense struct{ reference }
+
+func (d dense) Multiply(w *Workspace, m Matrix, cells []Cell) {
+	t, stride := llama.Type(d.reference), llama.Type(d.reference).RowBytes(m.Cols)
+	w.GGML.Apply(llama.OpMulMat,
+		llama.Matrix(llama.F32, unsafe.Add(cells[0].Out, 4*m.From), m.To-m.From, len(cells), int(uintptr(cells[1].Out)-uintptr(cells[0].Out))),
+		llama.Matrix(t, unsafe.Add(m.Data, m.From*stride), m.Cols, m.To-m.From, stride),
+		llama.Matrix(t.InputType(), cells[0].In, m.Cols, len(cells), t.InputType().RowBytes(m.Cols)))
+}
+
+func (d dense) InputBytes(cols int) int { return llama.Type(d.reference).InputType().RowBytes(cols) }
+
+// BenchmarkBatch multiplies by several cells on every core, beside ggml's products for experts and for dense weights.
+func BenchmarkBatch(b *testing.B) {
+	benchEachKernel(b, func(b *testing.B, typ llama.Type, k Kernel) {
+		for _, cells := range []int{4, 8, 32, 512} {
+			b.Run(fmt.Sprint("cells=", cells), func(b *testing.B) {
+				load := newWorkload(typ, runtime.GOMAXPROCS(0), min(128<<20, 2<<30/cells), 2048)
+				defer load.close()
+				seconds := medians(b.N, load.product(k, cells, 128), load.product(Reference(typ), cells, 256), load.product(dense{reference(typ)}, cells, 256))
+				b.ReportMetric(0, "ns/op")
+				b.ReportMetric(float64(load.rows*load.cols*cells)/seconds[0]/1e9, "GMAC/s")
+				b.ReportMetric(seconds[1]/seconds[0], "x-experts")
+				b.ReportMetric(seconds[2]/seconds[0], "x-dense")
+			})
+		}
+	})
+}
+
+func BenchmarkQuantize(b *testing.B) {
+	input := make([]float32, 2048)
+	randomInput(rand.New(rand.NewPCG(1, 1)), input)
+	var room offheap.Buffer
+	defer room.Free()
+	for _, typ := range []llama.Type{llama.Q4_K, llama.Q4_0} {
+		for _, k := range []Kernel{ForExperts(typ, 1), Reference(typ)} {
+			b.Run(typ.InputType().String()+" by "+Name(k), func(b *testing.B) {
+				out := room.Reserve(k.InputBytes(len(input)))
+				for b.Loop() {
+					k.Quantize(out, &input[0], len(input))
+				}
+			})
+		}
+	}
+}
+
+// BenchmarkChoose is the cost of a type's first use.
+func BenchmarkChoose(b *testing.B) {
+	for _, typ := range types {
+		b.Run(typ.String(), func(b *testing.B) {
+			for b.Loop() {
+				choose(typ, candidates(typ))
+			}
+		})
+	}
+}

@@ -1,0 +1,111 @@
+package kernel
+
+import (
+	"unsafe"
+
+	"golang.org/x/sys/cpu"
+
+	"github.com/bigmoe/bigmoe/internal/llama"
+)
+
+// An instructionSet is what a kernel needs of the CPU.
+type instructionSet struct {
+	name     string
+	present  bool
+	tileRows int // two vectors of 32-bit lanes
+	// transpose turns tileRows unpacked blocks into a tile.
+	transpose func(tile *tile, rows *unpacked)
+}
+
+var (
+	// Every CPU with AVX2 and FMA has F16C, which package cpu does not report.
+	avx2   = instructionSet{"avx2", cpu.X86.HasAVX2 && cpu.X86.HasFMA, 16, transposeAVX2}
+	avx512 = instructionSet{
+		"avx512", avx2.present && cpu.X86.HasAVX512BW && cpu.X86.HasAVX512DQ && cpu.X86.HasAVX512VL && cpu.X86.HasAVX512VNNI,
+		32, transposeAVX512,
+	}
+	// avx512Bytes adds the byte permutes of Ice Lake and Zen 4.
+	avx512Bytes = instructionSet{"avx512", avx512.present && cpu.X86.HasAVX512VBMI && cpu.X86.HasAVX512BITALG, 32, transposeAVX512}
+)
+
+var wideKernels = []wide{
+	{t: llama.Q4_K, set: &avx512, dot: dotQ4KAVX512, unpack: unpackQ4KAVX512, multiply: tileMinimumsAVX512},
+	{t: llama.Q5_K, set: &avx512, dot: dotQ5KAVX512, unpack: unpackQ5KAVX512, multiply: tileMinimumsAVX512},
+	{t: llama.Q6_K, set: &avx512, dot: dotQ6KAVX512, unpack: unpackQ6KAVX512, multiply: tileBiasedAVX512},
+	{t: llama.IQ2_XXS, set: &avx512Bytes, dot: dotIQ2XXSAVX512, unpack: unpackIQ2XXSAVX512, multiply: tileBiasedAVX512},
+	{t: llama.IQ2_XS, set: &avx512Bytes, dot: dotIQ2XSAVX512, unpack: unpackIQ2XSAVX512, multiply: tileBiasedAVX512},
+	{t: llama.IQ2_S, set: &avx512Bytes, dot: dotIQ2SAVX512, unpack: unpackIQ2SAVX512, multiply: tileBiasedAVX512},
+	{t: llama.IQ3_XXS, set: &avx512Bytes, dot: dotIQ3XXSAVX512, unpack: unpackIQ3XXSAVX512, multiply: tileBiasedAVX512},
+	{t: llama.IQ3_S, set: &avx512Bytes, dot: dotIQ3SAVX512, unpack: unpackIQ3SAVX512, multiply: tileBiasedAVX512},
+	{t: llama.Q4_K, set: &avx2, dot: dotQ4KAVX2, unpack: unpackQ4KAVX2, multiply: tileQ4KAVX2},
+	{t: llama.Q5_K, set: &avx2, dot: dotQ5KAVX2, unpack: unpackQ5KAVX2, multiply: tileQ5KAVX2},
+	{t: llama.Q6_K, set: &avx2, dot: dotQ6KAVX2, unpack: unpackQ6KAVX2, multiply: tileQ6KAVX2},
+}
+
+var narrowKernels = []narrow{
+	{t: llama.Q8_0, set: &avx512, bias: 128, multiply: multiplyQ80AVX512},
+	{t: llama.Q4_0, set: &avx512, bias: 8, multiply: multiplyQ40AVX512},
+	{t: llama.MXFP4, set: &avx512, bias: fp4Bias, multiply: multiplyMXFP4AVX512},
+	{t: llama.Q8_0, set: &avx2, multiply: multiplyQ80AVX2},
+	{t: llama.Q4_0, set: &avx2, bias: 8, multiply: multiplyQ40AVX2},
+	{t: llama.MXFP4, set: &avx2, bias: fp4Bias, multiply: multiplyMXFP4AVX2},
+}
+
+// candidates returns the kernels for t that this CPU can run, fastest first.
+func candidates(t llama.Type) (found []candidate) {
+	for _, k := range wideKernels {
+		if k.t == t && k.set.present {
+			k.grid = readGrid(t)
+			found = append(found, &k)
+		}
+	}
+	for _, k := range narrowKernels {
+		if k.t == t && k.set.present {
+			found = append(found, &k)
+		}
+	}
+	return found
+}
+
+func quantizeWide(out unsafe.Pointer, in *float32, blocks int)
+func quantizeNarrow(out unsafe.Pointer, in *float32, blocks, bias int)
+
+func transposeAVX512(tile *tile, rows *unpacked)
+func transposeAVX2(tile *tile, rows *unpacked)
+
+func dotQ4KAVX512(out, weights, in unsafe.Pointer, blocks, rows int, grid *grid)
+func dotQ5KAVX512(out, weights, in unsafe.Pointer, blocks, rows int, grid *grid)
+func dotQ6KAVX512(out, weights, in unsafe.Pointer, blocks, rows int, grid *grid)
+func dotIQ2XXSAVX512(out, weights, in unsafe.Pointer, blocks, rows int, grid *grid)
+func dotIQ2XSAVX512(out, weights, in unsafe.Pointer, blocks, rows int, grid *grid)
+func dotIQ2SAVX512(out, weights, in unsafe.Pointer, blocks, rows int, grid *grid)
+func dotIQ3XXSAVX512(out, weights, in unsafe.Pointer, blocks, rows int, grid *grid)
+func dotIQ3SAVX512(out, weights, in unsafe.Pointer, blocks, rows int, grid *grid)
+func dotQ4KAVX2(out, weights, in unsafe.Pointer, blocks, rows int, grid *grid)
+func dotQ5KAVX2(out, weights, in unsafe.Pointer, blocks, rows int, grid *grid)
+func dotQ6KAVX2(out, weights, in unsafe.Pointer, blocks, rows int, grid *grid)
+
+func unpackQ4KAVX512(out *unpacked, weights unsafe.Pointer, stride, rows int, ahead uintptr, grid *grid)
+func unpackQ5KAVX512(out *unpacked, weights unsafe.Pointer, stride, rows int, ahead uintptr, grid *grid)
+func unpackQ6KAVX512(out *unpacked, weights unsafe.Pointer, stride, rows int, ahead uintptr, grid *grid)
+func unpackIQ2XXSAVX512(out *unpacked, weights unsafe.Pointer, stride, rows int, ahead uintptr, grid *grid)
+func unpackIQ2XSAVX512(out *unpacked, weights unsafe.Pointer, stride, rows int, ahead uintptr, grid *grid)
+func unpackIQ2SAVX512(out *unpacked, weights unsafe.Pointer, stride, rows int, ahead uintptr, grid *grid)
+func unpackIQ3XXSAVX512(out *unpacked, weights unsafe.Pointer, stride, rows int, ahead uintptr, grid *grid)
+func unpackIQ3SAVX512(out *unpacked, weights unsafe.Pointer, stride, rows int, ahead uintptr, grid *grid)
+func unpackQ4KAVX2(out *unpacked, weights unsafe.Pointer, stride, rows int, ahead uintptr, grid *grid)
+func unpackQ5KAVX2(out *unpacked, weights unsafe.Pointer, stride, rows int, ahead uintptr, grid *grid)
+func unpackQ6KAVX2(out *unpacked, weights unsafe.Pointer, stride, rows int, ahead uintptr, grid *grid)
+
+func tileMinimumsAVX512(tile *tile, sums *tileSums, cells []Cell, inAt, outAt int)
+func tileBiasedAVX512(tile *tile, sums *tileSums, cells []Cell, inAt, outAt int)
+func tileQ4KAVX2(tile *tile, sums *tileSums, cells []Cell, inAt, outAt int)
+func tileQ5KAVX2(tile *tile, sums *tileSums, cells []Cell, inAt, outAt int)
+func tileQ6KAVX2(tile *tile, sums *tileSums, cells []Cell, inAt, outAt int)
+
+func multiplyQ80AVX512(cells []Cell, weights unsafe.Pointer, blocks, rows, outAt int, fp4 *fp4Tables)
+func multiplyQ40AVX512(cells []Cell, weights unsafe.Pointer, blocks, rows, outAt int, fp4 *fp4Tables)
+func multiplyMXFP4AVX512(cells []Cell, weights unsafe.Pointer, blocks, rows, outAt int, fp4 *fp4Tables)
+func multiplyQ80AVX2(cells []Cell, weights unsafe.Pointer, blocks, rows, outAt int, fp4 *fp4Tables)
+func multiplyQ40AVX2(cells []Cell, weights unsafe.Pointer, blocks, rows, outAt int, fp4 *fp4Tables)
+func multiplyMXFP4AVX2(cells []Cell, weights unsafe.Pointer, blocks, rows, outAt int, fp4 *fp4Tables)

@@ -1,0 +1,7 @@
+//go:build !amd64
+
+package kernel
+
+import "github.com/bigmoe/bigmoe/internal/llama"
+
+func candidates(llama.Type) []candidate { return nil }

@@ -1,0 +1,53 @@
+package kernel
+
+import (
+	"encoding/binary"
+	"math/rand/v2"
+
+	"github.com/bigmoe/bigmoe/internal/llama"
+)
+
+// scalesAt lists the offsets of the half-precision scales in a block of each
+// type that has a vector kernel. Every other byte may have any value.
+var scalesAt = map[llama.Type][]int{
+	llama.Q4_K: {0, 2}, llama.Q5_K: {0, 2}, llama.Q6_K: {208}, llama.Q4_0: {0}, llama.Q8_0: {0},
+	llama.IQ2_XXS: {0}, llama.IQ2_XS: {0}, llama.IQ2_S: {0}, llama.IQ3_XXS: {0}, llama.IQ3_S: {0},
+	llama.MXFP4: nil, // its scale is the first byte, an exponent
+}
+
+// A scaleSource draws a block's scale in both of the forms that types store.
+type scaleSource func(*rand.Rand) (half uint16, exponent uint8)
+
+// anyScale is finite: denormal, huge or negative.
+func anyScale(r *rand.Rand) (uint16, uint8) {
+	return uint16(r.IntN(0x7c00) | r.IntN(2)<<15), uint8(r.IntN(240))
+}
+
+// usualScale is within a factor of four of 1/256.
+func usualScale(r *rand.Rand) (uint16, uint8) {
+	return uint16(0x1400 + r.IntN(0x1000) | r.IntN(2)<<15), uint8(118 + r.IntN(4))
+}
+
+// randomWeights fills whole blocks with random quants. It is far quicker than
+// quantising, and reaches codes that quantisers avoid.
+func randomWeights(r *rand.Rand, t llama.Type, weights []byte, scale scaleSource) {
+	for i := range weights {
+		weights[i] = byte(r.Uint64())
+	}
+	offsets, size := scalesAt[t], t.RowBytes(t.BlockLen())
+	for block := weights; len(block) > 0; block = block[size:] {
+		if t == llama.MXFP4 {
+			_, block[0] = scale(r)
+		}
+		for _, at := range offsets {
+			half, _ := scale(r)
+			binary.LittleEndian.PutUint16(block[at:], half)
+		}
+	}
+}
+
+func randomInput(r *rand.Rand, input []float32) {
+	for i := range input {
+		input[i] = float32(r.NormFloat64())
+	}
+}

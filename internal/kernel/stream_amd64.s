@@ -1,0 +1,17 @@
+#include "common_amd64.h"
+
+// One load brings in a whole cache line, on any CPU.
+TEXT ·stream(SB), NOSPLIT, $0-24
+	MOVQ memory_base+0(FP), SI
+	MOVQ memory_len+8(FP), CX
+	JMP  test
+
+line:
+	PREFETCHT0 AHEAD(SI)
+	MOVQ       (SI), AX
+	ADDQ       $64, SI
+
+test:
+	SUBQ $64, CX
+	JGE  line
+	RET

@@ -1,0 +1,130 @@
+package kernel
+
+import (
+	"unsafe"
+
+	"github.com/bigmoe/bigmoe/internal/llama"
+	"github.com/bigmoe/bigmoe/internal/offheap"
+)
+
+// wide is the kernel for a type with blocks of 256 weights.
+//
+// Below tiledCells it keeps, as ggml's vec_dot does, eight float sums for each
+// row, and adds them at the end. From there on ggml reduces each block to one
+// integer, which leaves us free to put a row in each lane: a block of every row
+// of a tile is unpacked and transposed once, and then multiplied by every cell,
+// four activations at a time, with no sums across lanes and no padded cells.
+type wide struct {
+	t    llama.Type
+	set  *instructionSet
+	grid *grid
+	// dot multiplies rows by one cell.
+	dot func(out, weights, in unsafe.Pointer, blocks, rows int, grid *grid)
+	// unpack decodes one block of each row, and prefetches as many bytes at ahead.
+	unpack func(out *unpacked, weights unsafe.Pointer, stride, rows int, ahead uintptr, grid *grid)
+	// multiply adds to sums the products of a tile and the block at inAt of each cell.
+	// Unless outAt is negative, the results go to that offset of each cell's output instead.
+	multiply func(tile *tile, sums *tileSums, cells []Cell, inAt, outAt int)
+}
+
+const wideLen = 256
+
+// wideInput holds the numbers of ggml's Q8_K block, aligned for vectors.
+type wideInput struct {
+	Q       [wideLen]int8
+	Sums16  [16]int16 // of each 16 quants
+	Sums32  [8]int16
+	D, NegD float32
+	_       [8]byte
+}
+
+// unpacked is a block of weights in a form that all types share.
+type unpacked struct {
+	Q      [wideLen]uint8
+	Scales [16]int32 // for each 16 quants. AVX2 has the scale in both halves. Types with eight scales use the even places.
+	// Terms multiply the input's sums: eight minimums, or for types whose
+	// quants are biased to be unsigned, sixteen times -bias*scale.
+	Terms   [16]int16
+	D, DMin float32
+	_       [24]byte
+}
+
+// A tile is unpacked blocks transposed: each four bytes of the struct become one lane for each row.
+type tile [RowGroup]unpacked
+
+// tileSums are the running results of a tile's rows for one cell.
+type tileSums [RowGroup]float32
+
+const (
+	// passCells bounds the cells that meet a tile, so that their activations stay in the second-level cache.
+	passCells = 192
+	// dotBytes of weights stay in the first-level cache while a few cells take turns.
+	dotBytes = 8 << 10
+)
+
+type tileScratch struct {
+	rows [RowGroup]unpacked
+	tile tile
+	sums [passCells]tileSums
+}
+
+func (k *wide) String() string { return k.t.String() + " " + k.set.name }
+
+func (k *wide) InputBytes(cols int) int { return cols / wideLen * int(unsafe.Sizeof(wideInput{})) }
+
+func (k *wide) Quantize(out unsafe.Pointer, in *float32, cols int) {
+	quantizeWide(out, in, cols/wideLen)
+}
+
+func (k *wide) Multiply(w *Workspace, m Matrix, cells []Cell) {
+	if len(cells) < tiledCells {
+		k.multiplyRows(m, cells)
+		return
+	}
+	scratch := &offheap.Slice[tileScratch](&w.tile, 1)[0]
+	for passes := (len(cells) + passCells - 1) / passCells; passes > 0; passes-- {
+		n := len(cells) / passes
+		for row := m.From; row < m.To; row += k.set.tileRows {
+			k.multiplyTiles(scratch, m, row, cells[:n])
+		}
+		cells = cells[n:]
+	}
+}
+
+func (k *wide) multiplyRows(m Matrix, cells []Cell) {
+	stride := k.t.RowBytes(m.Cols)
+	step := m.To - m.From
+	if len(cells) > 1 {
+		step = dotBytes/stride + 1
+	}
+	for row := m.From; row < m.To; row += step {
+		for _, cell := range cells {
+			k.dot(unsafe.Add(cell.Out, 4*row), unsafe.Add(m.Data, row*stride), cell.In, m.Cols/wideLen, min(step, m.To-row), k.grid)
+		}
+	}
+}
+
+// multiplyTiles computes one tile's worth of rows, from row on.
+func (k *wide) multiplyTiles(s *tileScratch, m Matrix, row int, cells []Cell) {
+	blocks, blockBytes := m.Cols/wideLen, k.t.RowBytes(wideLen)
+	rows, stride := min(k.set.tileRows, m.To-row), blocks*blockBytes
+	weights := unsafe.Add(m.Data, row*stride)
+	clear(s.sums[:len(cells)])
+	clear(s.rows[rows:k.set.tileRows]) // stale lanes could hold denormals, which are slow
+	for block := range blocks {
+		// Tiles cut across rows, but the next rows are fetched in memory's own order.
+		ahead := uintptr(weights) + uintptr(rows*(stride+block*blockBytes))
+		k.unpack(&s.rows[0], unsafe.Add(weights, block*blockBytes), stride, rows, ahead, k.grid)
+		k.set.transpose(&s.tile, &s.rows[0])
+		outAt := -1
+		if block == blocks-1 && rows == k.set.tileRows {
+			outAt = 4 * row
+		}
+		k.multiply(&s.tile, &s.sums[0], cells, k.InputBytes(block*wideLen), outAt)
+	}
+	if rows < k.set.tileRows {
+		for i, cell := range cells {
+			move(unsafe.Add(cell.Out, 4*row), unsafe.Pointer(&s.sums[i]), 4*rows)
+		}
+	}
+}
