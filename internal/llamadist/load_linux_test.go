@@ -89,10 +89,13 @@ func TestLoadLeavesTheProcessAsItWas(t *testing.T) {
 }
 
 // linkLibraries links llama.cpp's libraries, but not the loader, from one folder into a new one.
+// It leaves out the names by which they refer to each other, as a copy by hand may.
 func linkLibraries(t *testing.T, from string) string {
 	dir := t.TempDir()
 	for _, path := range matches(from, "lib*") {
-		check(os.Symlink(path, filepath.Join(dir, filepath.Base(path))))
+		if !strings.HasSuffix(path, ".so.0") {
+			check(os.Symlink(path, filepath.Join(dir, filepath.Base(path))))
+		}
 	}
 	return dir
 }

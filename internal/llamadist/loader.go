@@ -78,21 +78,21 @@ func sameFile(a, b string) bool {
 // checkDependencies asks this process's loader, as ldd does, whether it could load lib.
 func checkDependencies(lib llama.Library) error {
 	loader := mappedFile(func(m mapping) bool { return isLoader(m.path) })
-	path := append([]string{filepath.Dir(lib.Llama)}, libraryPath()...)
+	path := libraryPath()
 	if explicitLoader() != "" {
 		libc := mappedFile(func(m mapping) bool { return filepath.Base(m.path) == "libc.so.6" })
 		path = append(path, filepath.Dir(libc))
 	}
-	for _, file := range []string{lib.Llama, cpuVariant(lib.Backends)} {
-		var complaints bytes.Buffer
-		cmd := exec.Command(loader, "--library-path", strings.Join(path, ":"), "--list", file)
-		cmd.Env, cmd.Stderr = []string{}, &complaints
-		// A missing symbol version is only printed. A loader that cannot be run, as under an
-		// emulator, prints nothing and leaves the verdict to llama.Load.
-		_ = cmd.Run()
-		if first, _, _ := strings.Cut(complaints.String(), "\n"); first != "" {
-			return fmt.Errorf("this system cannot load it: %s", first)
-		}
+	var complaints bytes.Buffer
+	cmd := exec.Command(loader, "--library-path", strings.Join(path, ":"), "--list", cpuVariant(lib.Backends))
+	// Preloading finds each by its path, as llama.Load does. The list cannot quote a folder's name.
+	cmd.Env = []string{fmt.Sprintf("LD_PRELOAD=./%s ./%s ./%s", filepath.Base(lib.Base), filepath.Base(lib.GGML), filepath.Base(lib.Llama))}
+	cmd.Dir, cmd.Stderr = filepath.Dir(lib.Llama), &complaints
+	// A missing symbol version is only printed. A loader that cannot be run, as under an emulator,
+	// prints nothing and leaves the verdict to llama.Load.
+	_ = cmd.Run()
+	if first, _, _ := strings.Cut(complaints.String(), "\n"); first != "" {
+		return fmt.Errorf("this system cannot load the libraries in %s: %s", cmd.Dir, strings.TrimPrefix(first, cpuVariant(lib.Backends)+": "))
 	}
 	return nil
 }
