@@ -65,14 +65,14 @@ func (p procfs) countFast(cores []int) int {
 	// A little core has at most about half the capacity of a big one. Frequencies lie closer, but
 	// not as close as those of favoured cores, which lead their own kind by up to a tenth.
 	for _, measure := range []struct {
-		file         string
-		leastPercent int64
-	}{{"cpu_capacity", 55}, {"cpufreq/cpuinfo_max_freq", 78}} {
-		var speeds []int64
+		file       string
+		leastShare float64
+	}{{"cpu_capacity", 0.55}, {"cpufreq/cpuinfo_max_freq", 0.78}} {
+		var speeds []float64
 		for _, cpu := range cores {
-			speeds = append(speeds, p.number(cpuFile(cpu, measure.file)))
+			speeds = append(speeds, float64(p.number(cpuFile(cpu, measure.file))))
 		}
-		slices.SortFunc(speeds, func(a, b int64) int { return cmp.Compare(b, a) })
+		slices.SortFunc(speeds, func(a, b float64) int { return cmp.Compare(b, a) })
 		if speeds[len(speeds)-1] <= 0 || speeds[0] == speeds[len(speeds)-1] {
 			continue
 		}
@@ -82,7 +82,7 @@ func (p procfs) countFast(cores []int) int {
 		for reference > 1 && speeds[reference] == speeds[len(speeds)-1] {
 			reference--
 		}
-		slow := slices.IndexFunc(speeds, func(speed int64) bool { return speed*100 < speeds[reference]*measure.leastPercent })
+		slow := slices.IndexFunc(speeds, func(speed float64) bool { return speed < speeds[reference]*measure.leastShare })
 		if slow < 0 {
 			return len(cores)
 		}

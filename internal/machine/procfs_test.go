@@ -168,6 +168,7 @@ func TestThreads(t *testing.T) {
 func FuzzFacts(f *testing.F) {
 	f.Add(v2Mount, "0::/a/b", "1024", "active_file 7", "50 100", "0-1,3")
 	f.Add(v1Mounts, v1Groups, v1Unlimited, "hierarchical_memory_limit 5", "max 100", "2")
+	f.Add("", "", v1Unlimited, "", "", "")
 	f.Fuzz(func(t *testing.T, mounts, groups, number, stat, quota, list string) {
 		got, err := files{
 			"a/memory.max": number, "a/b/memory.high": 4096, "a/b/memory.current": number, "a/b/memory.stat": stat, "a/cpu.max": quota,
