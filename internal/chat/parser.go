@@ -138,7 +138,10 @@ func (p *Parser) step(last bool) bool {
 		return decided
 
 	case beforeReasoning:
-		_, decided := p.leadingTag(last, f.thinkOpen) // some models repeat the prompt's tag
+		tag, decided := p.leadingTag(last, f.thinkOpen)
+		if tag != "" { // some models repeat the prompt's tag
+			return true
+		}
 		if decided && f.thinkPadded {
 			p.pending = strings.TrimLeft(p.pending, whitespace)
 		}

@@ -29,7 +29,9 @@ func (s *spellings) add(tokens ...string) {
 		}
 		s.first[token[0]] = true
 		for n := 1; n < len(token); n++ {
-			s.prefixes[token[:n]] = s.prefixes[token[:n]]
+			if !s.prefixes[token[:n]] {
+				s.prefixes[token[:n]] = false
+			}
 		}
 		s.prefixes[token] = true
 	}

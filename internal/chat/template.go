@@ -30,6 +30,8 @@ type Template struct {
 	thinksUnasked map[Thinking]bool
 	// closesEmptyThought says that thinking is turned off with an empty block.
 	closesEmptyThought bool
+	// dropsLateSystem says that a system message is left out unless it comes first.
+	dropsLateSystem bool
 
 	sampled sampledCalls
 }
@@ -68,7 +70,7 @@ func (t *Template) probe() error {
 	try := func(thinking Thinking, roles ...string) string {
 		c := conversation{thinking: thinking}
 		for _, role := range roles {
-			c.turns = append(c.turns, turn{role: role, content: "?"})
+			c.turns = append(c.turns, turn{role: role, content: "?" + role + "?"})
 		}
 		if overLimit != nil {
 			return ""
@@ -92,6 +94,9 @@ func (t *Template) probe() error {
 	}
 	t.code = t.code.MapLiterals(joined.markTail)
 
+	late := try(ThinkingDefault, "user", "assistant", "system", "user")
+	t.dropsLateSystem = strings.Contains(late, "?user?") && !strings.Contains(late, "?system?")
+
 	off := try(ThinkingOff, "user")
 	t.switches = try(ThinkingOn, "user") != off
 	t.closesEmptyThought = t.endsWith(off, t.family.thinkClose)
@@ -113,6 +118,10 @@ func (t *Template) Render(ctx context.Context, r Request) (Prompt, error) {
 	if err != nil {
 		return Prompt{}, &RequestError{err}
 	}
+	p := Prompt{tools: r.Tools}
+	if t.dropsLateSystem && c.keepSystemMessages() {
+		p.Notices = append(p.Notices, "this model takes a system message only at the start; later ones are given to it as the user's")
+	}
 	if t.family.adapt != nil {
 		t.family.adapt(t, c)
 	}
@@ -120,7 +129,6 @@ func (t *Template) Render(ctx context.Context, r Request) (Prompt, error) {
 	if err != nil {
 		return Prompt{}, err
 	}
-	p := Prompt{tools: r.Tools}
 	marked = t.restoreCalls(marked, c)
 	marked += t.trust(t.settleThinking(&p, marked, r))
 	p.Text, p.Literal = t.unmark(marked)
@@ -138,6 +146,8 @@ func (t *Template) execute(ctx context.Context, c *conversation) (marked string,
 	if raised, ok := errors.AsType[*sandbox.Raised](err); ok {
 		reason := strings.ReplaceAll(raised.Message, mark, "")
 		return "", &RequestError{fmt.Errorf("the model's chat template refuses this conversation: %s", reason)}
+	} else if errors.Is(err, sandbox.ErrInput) {
+		return "", &RequestError{err}
 	} else if err != nil && ctx.Err() != nil {
 		return "", ctx.Err()
 	} else if err != nil {

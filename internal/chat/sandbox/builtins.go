@@ -13,7 +13,7 @@ import (
 	"github.com/ardanlabs/jinja"
 )
 
-// textFilters are those that map can apply.
+// textFilters are those that map can apply, beside our own.
 var textFilters = map[string]func(string) string{
 	"string": func(s string) string { return s },
 	"upper":  strings.ToUpper,

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -207,8 +208,13 @@ func (g *guard) call(args []value, kw keywords) (value, error) {
 	if g.calls++; g.calls > maxDepth {
 		return undefined, limitf("macros call each other more than %d deep", maxDepth)
 	}
+	defer func() { g.calls-- }()
+	if args[0].AsCallable().Name == "cycler" { // it hides its arguments from measure
+		if _, err := g.made(jinja.NewList(args[1:])); err != nil {
+			return undefined, err
+		}
+	}
 	v, err := args[0].AsCallable().Fn(args[1:], kw)
-	g.calls--
 	if err != nil {
 		return v, err
 	}
@@ -268,34 +274,44 @@ func (g *guard) method(args []value, _ keywords) (value, error) {
 // go far past the limits. args[0] is what it works on.
 func (g *guard) foresee(name string, args []value, kw keywords) error {
 	var extra int64 // the size of the other arguments
-	for _, v := range args[1:] {
+	for _, v := range slices.AppendSeq(slices.Clone(args[1:]), maps.Values(kw)) {
 		s, err := g.measure(v)
 		if err != nil {
 			return err
 		}
 		extra += s.bytes()
 	}
-	for _, v := range kw {
-		s, err := g.measure(v)
-		if err != nil {
-			return err
+	count := func(part string) int64 {
+		if args[0].IsString() {
+			return int64(strings.Count(args[0].AsString(), part))
 		}
-		extra += s.bytes()
+		return int64(strings.Count(args[0].String(), part)) // as the evaluator spells it
 	}
-	count := func(part string) int64 { return int64(strings.Count(str(args[0]), part)) }
 
 	var s size
 	switch name {
 	case "replace":
-		s.text = count(str(arg(args, 1))) * int64(len(str(arg(args, 2))))
+		if !arg(args, 1).IsString() || !arg(args, 2).IsString() {
+			return errors.New("replace needs two strings")
+		}
+		s.text = count(args[1].AsString()) * int64(len(args[2].AsString()))
 	case "format":
-		s.text = count("{") * extra
+		s.text = count("{") * (extra + itemBytes)
 	case "join", "select", "reject", "selectattr", "rejectattr", "map":
 		if args[0].IsList() {
 			s.text = int64(args[0].AsList().Len()) * extra
 		}
+	case "sort", "max", "min": // each comparison tries to read both strings as numbers
+		if args[0].IsList() {
+			s.items = 16 * int64(args[0].AsList().Len())
+			for _, item := range args[0].AsList().Items {
+				if item.IsString() {
+					s.text = max(s.text, s.items*int64(len(item.AsString())))
+				}
+			}
+		}
 	case "trim", "strip", "lstrip", "rstrip":
-		s.text = int64(len(str(args[0]))) * extra / 64 // each character is looked for in the argument
+		s.text = count("") * extra / 64 // each character is looked for in the argument
 	case "indent":
 		for _, width := range []value{arg(args, 1), kw["width"]} {
 			if !width.IsUndefined() && !width.IsInt() {

@@ -153,14 +153,20 @@ func (r *rewriter) statement() string {
 }
 
 func (r *rewriter) forLoop() string {
-	names := r.name()
+	names, second := r.name(), ""
 	if r.accept(",") {
-		names += "," + r.name()
+		second = r.name()
+		names += "," + second
 	}
 	r.expect("in")
 	s := "for " + names + " in __iterate(" + r.operations() + ")"
-	if r.accept("if") {
+	switch {
+	case !r.accept("if"):
+	case second == "":
 		s += " if __tick(" + r.expression() + ")"
+	default: // in the condition, the evaluator binds the whole pair to the second name
+		s = fmt.Sprintf("macro __keep(%s) -%%} {{- 1 if %s -}} {%%- endmacro -%%} {%%- %s if __call(__keep,%s[0],%[4]s[1])",
+			names, r.expression(), s, second)
 	}
 	return s + " -%} {%- set __ = __tick(0)"
 }

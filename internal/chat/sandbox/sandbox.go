@@ -28,7 +28,11 @@ const (
 	maxValueText = 32 << 20
 	maxItems     = 1 << 18 // in one value, at all depths
 	itemBytes    = 48      // the cost of one item of a list or mapping
-	maxTime      = 5 * time.Second
+
+	// Real templates scan the history once for every turn, hence the part that grows with the input.
+	baseTime    = 5 * time.Second
+	timePerItem = time.Millisecond
+	maxTime     = 30 * time.Second
 
 	// All that one rendering may allocate. Real templates copy each message
 	// several times, hence the part that grows with the input.
@@ -36,8 +40,12 @@ const (
 	budgetPerInput = 16
 )
 
-// ErrLimit is wrapped by the error of anything that goes past a cap.
-var ErrLimit = errors.New("limit exceeded")
+var (
+	// ErrLimit is wrapped by the error of anything that goes past a cap.
+	ErrLimit = errors.New("limit exceeded")
+	// ErrInput is wrapped too if the variables alone are past it.
+	ErrInput = errors.New("the conversation is too large")
+)
 
 func limitf(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", ErrLimit, fmt.Sprintf(format, args...))
@@ -86,22 +94,26 @@ func (t *Template) MapLiterals(f func(string) string) *Template {
 
 // Render runs the template on the calling goroutine. strftime_now reads now.
 func (t *Template) Render(ctx context.Context, vars map[string]jinja.Value, now time.Time) (text string, err error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, maxTime, limitf("rendering took more than %v", maxTime))
-	defer cancel()
 	defer func() {
 		if p := recover(); p != nil { // the evaluator panics on some ill-typed arguments
 			text, err = "", fmt.Errorf("evaluating the template: %v", p)
 		}
 	}()
 
-	g := &guard{ctx: ctx, now: now, budget: baseBudget, namespaces: map[*jinja.Dict]bool{}}
+	g := &guard{now: now, budget: baseBudget, namespaces: map[*jinja.Dict]bool{}}
+	allowed := baseTime
 	for _, v := range vars {
 		s, err := g.measure(v)
 		if err != nil {
-			return "", err
+			return "", fmt.Errorf("%w: %w", ErrInput, err)
 		}
 		g.budget += budgetPerInput * s.bytes()
+		allowed = min(allowed+time.Duration(s.items)*timePerItem, maxTime)
 	}
+	ctx, cancel := context.WithTimeoutCause(ctx, allowed, limitf("rendering took more than %v", allowed.Round(time.Second)))
+	defer cancel()
+	g.ctx = ctx
+
 	scope := g.functions()
 	scope["__literals"] = jinja.NewList(t.literals)
 	maps.Copy(scope, vars)
