@@ -31,10 +31,13 @@ func walkHeader(f *file, r *bufio.Reader) error {
 		w.skipString()
 		w.skipValue()
 	}
-	for ; w.room(tensors, minTensor) && tensors > 0; tensors-- {
+	for left := tensors; w.room(left, minTensor) && left > 0; left-- {
 		w.skipString()
 		w.skip(w.number(4), 8) // the shape
 		w.skip(1, 4+8)         // the type and offset
+	}
+	if tensors > 0 {
+		w.skip(-w.at%32, 1) // the padding before the data
 	}
 	return w.err
 }

@@ -65,7 +65,7 @@ func decode(t *testing.T, m *modelfile.Model, hook llama.Hook, prompt string, n 
 	ctx, err := model.NewContext(llama.ContextParams{Length: 256, Batch: 32, Threads: 1, Hook: hook})
 	check(t, err)
 	defer ctx.Close()
-	tokens := model.Vocab.Tokenize(nil, prompt, false)
+	tokens := model.Vocab.Tokenize(nil, prompt)
 	n += len(tokens)
 	for i := range n {
 		if i == len(tokens) {
@@ -210,13 +210,13 @@ func TestTokenizer(t *testing.T) {
 	model, err := llama.LoadStock(write(t, synth.Spec{Layers: 1}).Shards)
 	check(t, err)
 	defer model.Close()
-	const text = "<|im_start|>user\n  naïve 日本 🙂 bab<|im_end|>"
-	tokens := model.Vocab.Tokenize(nil, text, true)
+	const imStart, imEnd, text = 3, 4, "user\n  naïve 日本 🙂 bab"
+	tokens := append(model.Vocab.Tokenize([]llama.Token{imStart}, text), imEnd)
 	var back []byte
 	for _, token := range tokens {
 		back = model.Vocab.Piece(back, token, true)
 	}
-	if string(back) != text || !model.Vocab.Ends(tokens[len(tokens)-1]) || model.ChatTemplate() != synth.ChatML {
+	if string(back) != "<|im_start|>"+text+"<|im_end|>" || !model.Vocab.Ends(imEnd) || model.ChatTemplate() != synth.ChatML {
 		t.Errorf("tokens %v spell %q; template %q", tokens, back, model.ChatTemplate())
 	}
 	for want, spec := range map[any]synth.Spec{nil: {Layers: 1, NoTemplate: true}, "x": {Layers: 1, Template: "x"}} {
