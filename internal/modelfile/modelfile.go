@@ -59,7 +59,32 @@ func Open(path string) (*Model, error) {
 	if err := m.checkPurpose(first); err != nil {
 		return nil, err
 	}
+	if err := m.checkCounts(first); err != nil {
+		return nil, err
+	}
 	return m, nil
+}
+
+// llama.cpp's limits.
+const maxLayers, maxExperts = 512, 1024
+
+// checkCounts refuses the counts on which llama.cpp's loader would abort the process.
+func (m *Model) checkCounts(first *file) error {
+	experts, leastUsed := first.number(m.Architecture+".expert_count"), int64(1)
+	mostUsed := experts
+	if experts <= 1 { // some dense models give these keys any small value
+		leastUsed, mostUsed = 0, 1
+	}
+	for _, limit := range []struct {
+		key         string
+		least, most int64
+	}{{"block_count", 1, maxLayers}, {"expert_count", 0, maxExperts}, {"expert_used_count", leastUsed, mostUsed}} {
+		if n, ok := m.Values[m.Architecture+"."+limit.key].(int64); ok && (n < limit.least || n > limit.most) {
+			return refuse(first.path, Damaged, "its %s is %d, and llama.cpp needs %d to %d; download it again, or choose another model",
+				limit.key, n, limit.least, limit.most)
+		}
+	}
+	return nil
 }
 
 // checkPurpose refuses the GGUF files that are published beside models.

@@ -219,6 +219,16 @@ func TestDamagedHeaders(t *testing.T) {
 	}
 }
 
+func TestCountsThatWouldAbortLlamaCpp(t *testing.T) {
+	for _, c := range []struct{ layers, experts, used uint32 }{{0, 4, 2}, {513, 4, 2}, {6, 1025, 2}, {6, 4, 0}, {6, 4, 5}, {6, 0, 2}} {
+		f := tiny(1)
+		f.Metadata[1].Value = c.experts
+		f.Metadata = append(f.Metadata, gguf.Key{Name: "toy.block_count", Value: c.layers}, gguf.Key{Name: "toy.expert_used_count", Value: c.used})
+		path := write(t, inTemp(t), f)[0]
+		wantRefusal(t, path, path, modelfile.Damaged, "llama.cpp needs")
+	}
+}
+
 func TestForeignShards(t *testing.T) {
 	for words, change := range map[string]func(f *gguf.File) (shard int){
 		"it is shard 3 of 3":   func(*gguf.File) int { return 2 },
