@@ -41,6 +41,9 @@ type Context struct {
 // ErrAborted reports a Decode that Abort stopped.
 var ErrAborted = errors.New("aborted")
 
+// ErrNotGenerative reports a model that keeps no state from token to token.
+var ErrNotGenerative = errors.New("this is an embedding, encoder or diffusion model; BigMoe runs models that continue text")
+
 var contexts registry[Context]
 
 // NewContext allocates the KV cache and the compute buffers.
@@ -73,7 +76,11 @@ func (m *Model) NewContext(cp ContextParams) (*Context, error) {
 		}
 	}
 	var err error
-	if ctx.handle, err = explained(func() uintptr { return c.contextNew(m.handle, p) }); err != nil {
+	ctx.handle, err = explained(func() uintptr { return c.contextNew(m.handle, p) })
+	if err == nil && !cp.AllLogits && c.memory(ctx.handle) == 0 { // llama.cpp would abort in Decode
+		err = ErrNotGenerative
+	}
+	if err != nil {
 		ctx.Close()
 		return nil, err
 	}
@@ -135,6 +142,12 @@ func (ctx *Context) TakeOver(node *Tensor, job int) {
 	const everyThread = -1
 	node.Op = opCustom
 	*(*customParams)(unsafe.Pointer(&node.opParams)) = customParams{fun: computeCallback, nTasks: everyThread, userData: ctx.id<<32 | uintptr(job)}
+}
+
+// Job returns what TakeOver was given for the node, if it was called.
+func (t *Tensor) Job() (job int, ok bool) {
+	p := (*customParams)(unsafe.Pointer(&t.opParams))
+	return int(uint32(p.userData)), t.Op == opCustom && p.fun == computeCallback
 }
 
 var (

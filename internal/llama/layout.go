@@ -9,13 +9,14 @@ import "unsafe"
 // struct keeps the library's defaults and needs no name here.
 type release struct {
 	llama, ggml    string
+	commit         string // upstream's own builds of a release call themselves "-dev", as do later ones
 	model, context offsets
 }
 
 type offsets map[string]uintptr
 
 var releases = []release{{
-	llama: "0.7.0", ggml: "0.27.0",
+	llama: "0.7.0", ggml: "0.27.0", commit: "620d222",
 	model: offsets{
 		"devices": 0, "tensor_buft_overrides": 8, "n_gpu_layers": 16, "load_mode": 24, "lazy_mode": 28,
 		"use_extra_bufts": 74,
@@ -140,8 +141,6 @@ const (
 	attrUnknown     = 1 << 0 // LLAMA_TOKEN_ATTR_UNKNOWN
 	attrControl     = 1 << 3 // LLAMA_TOKEN_ATTR_CONTROL
 	attrUserDefined = 1 << 4 // LLAMA_TOKEN_ATTR_USER_DEFINED
-	attrLStrip      = 1 << 7 // LLAMA_TOKEN_ATTR_LSTRIP
-	attrRStrip      = 1 << 8 // LLAMA_TOKEN_ATTR_RSTRIP
 
 	statePartialOnly = 1 // LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY
 )

@@ -53,7 +53,10 @@ func Load(lib Library) error {
 		handles = append(handles, handle)
 	}
 	found := VersionError{Path: lib.Llama, Llama: version(handles, "llama_version"), GGML: version(handles, "ggml_version")}
-	known := slices.IndexFunc(releases, func(r release) bool { return r.llama == found.Llama && r.ggml == found.GGML })
+	commit := version(handles, "ggml_commit")
+	known := slices.IndexFunc(releases, func(r release) bool {
+		return r.ggml == found.GGML && (r.llama == found.Llama || r.llama+"-dev" == found.Llama && strings.HasPrefix(commit, r.commit))
+	})
 	if known < 0 {
 		return &found
 	}

@@ -39,10 +39,11 @@ var c struct {
 	memory        func(ctx uintptr) uintptr
 	memoryClear   func(memory uintptr, data bool)
 	memoryRemove  func(memory uintptr, seq, from, to int32) bool
-	memoryFirst   func(memory uintptr, seq int32) int32
 	stateSize     func(ctx uintptr, seq int32, flags uint32) uintptr
 	stateGet      func(ctx uintptr, out *byte, size uintptr, seq int32, flags uint32) uintptr
 	stateSet      func(ctx uintptr, in *byte, size uintptr, seq int32, flags uint32) uintptr
+	stateSave     func(ctx uintptr, path string, seq int32, tokens *Token, n uintptr) uintptr
+	stateLoad     func(ctx uintptr, path string, seq int32, tokens *Token, room uintptr, n *uintptr) uintptr
 
 	samplerGreedy    func() uintptr
 	samplerDraw      func(seed uint32) uintptr
@@ -133,10 +134,11 @@ func symbols() map[string]any {
 		"llama_get_memory":             &c.memory,
 		"llama_memory_clear":           &c.memoryClear,
 		"llama_memory_seq_rm":          &c.memoryRemove,
-		"llama_memory_seq_pos_min":     &c.memoryFirst,
 		"llama_state_seq_get_size_ext": &c.stateSize,
 		"llama_state_seq_get_data_ext": &c.stateGet,
 		"llama_state_seq_set_data_ext": &c.stateSet,
+		"llama_state_seq_save_file":    &c.stateSave,
+		"llama_state_seq_load_file":    &c.stateLoad,
 
 		"llama_sampler_init_greedy":    &c.samplerGreedy,
 		"llama_sampler_init_dist":      &c.samplerDraw,

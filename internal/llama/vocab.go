@@ -2,6 +2,7 @@ package llama
 
 import (
 	"slices"
+	"strings"
 	"unsafe"
 
 	"github.com/ebitengine/purego"
@@ -37,10 +38,9 @@ func (v *Vocab) Suppressed() []Token {
 
 // A Special is a token that the tokenizer finds by its spelling.
 type Special struct {
-	Token               Token
-	Text                string
-	Control             bool // found only when asked for; the others always are
-	TrimLeft, TrimRight bool // it swallows white space on that side
+	Token   Token
+	Text    string
+	Control bool // as opposed to user-defined
 }
 
 // Specials lists the control and user-defined tokens.
@@ -49,22 +49,19 @@ func (v *Vocab) Specials() []Special {
 	for t := range Token(v.Size()) {
 		attr, _, _ := purego.SyscallN(c.vocabAttr, v.handle, uintptr(t))
 		if attr&(attrControl|attrUserDefined|attrUnknown) != 0 {
-			specials = append(specials, Special{
-				Token: t, Text: c.vocabText(v.handle, t), Control: attr&attrUserDefined == 0,
-				TrimLeft: attr&attrLStrip != 0, TrimRight: attr&attrRStrip != 0,
-			})
+			specials = append(specials, Special{Token: t, Text: c.vocabText(v.handle, t), Control: attr&attrUserDefined == 0})
 		}
 	}
 	return specials
 }
 
-// Tokenize appends the tokens of text, which must be valid UTF-8. Control
-// tokens' spellings stay text unless parseControl is set.
-func (v *Vocab) Tokenize(tokens []Token, text string, parseControl bool) []Token {
+// Tokenize appends the tokens of text, in which a special token's spelling means that token.
+func (v *Vocab) Tokenize(tokens []Token, text string) []Token {
+	text = strings.ToValidUTF8(text, "\uFFFD") // llama.cpp throws on anything else
 	for room := len(text)/2 + 8; ; {
 		tokens = slices.Grow(tokens, room)
 		free := tokens[len(tokens):cap(tokens)]
-		n := c.tokenize(v.handle, unsafe.StringData(text), int32(len(text)), &free[0], int32(len(free)), false, parseControl)
+		n := c.tokenize(v.handle, unsafe.StringData(text), int32(len(text)), &free[0], int32(len(free)), false, true)
 		if n >= 0 {
 			return tokens[:len(tokens)+int(n)]
 		}

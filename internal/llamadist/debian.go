@@ -85,6 +85,7 @@ func arrange(usr, dir string) error {
 		{filepath.Join(libs, "llama"), "*.so", runtimeDir},
 		{filepath.Join(usr, "bin"), "llama-*", "bin"},
 		{filepath.Join(usr, "libexec", triplet(), "llama.cpp-tests"), "test-llama-archs", "bin"},
+		{filepath.Join(usr, "libexec", triplet(), "llama.cpp-tests"), "test-gbnf-validator", "bin"},
 		{filepath.Join(usr, "include"), "*.h", "include"},
 	}
 	for _, backends := range matches(filepath.Join(libs, "ggml"), "backends*") {

@@ -3,8 +3,11 @@
 package offheap
 
 import (
+	"context"
 	"fmt"
 	"os"
+	"runtime"
+	"slices"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -56,4 +59,21 @@ func (b *Block) Free() {
 		_ = unix.Munmap(b.mapping) // fails only for memory that Mmap did not return
 	}
 	*b = Block{}
+}
+
+// Warm reads a mapped block in, and no more of its file.
+func (b *Block) Warm(ctx context.Context) {
+	_ = unix.Madvise(b.mapping, unix.MADV_RANDOM) // no read-ahead past the block
+	defer func() { _ = unix.Madvise(b.mapping, unix.MADV_NORMAL) }()
+	for piece := range slices.Chunk(b.mapping, 128<<10) { // Linux cuts a larger request short
+		_ = unix.Madvise(piece, unix.MADV_WILLNEED)
+		if ctx.Err() != nil {
+			return
+		}
+	}
+	var sum byte
+	for i := 0; i < len(b.mapping) && ctx.Err() == nil; i += os.Getpagesize() {
+		sum += b.mapping[i]
+	}
+	runtime.KeepAlive(sum)
 }

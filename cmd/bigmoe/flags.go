@@ -1,0 +1,90 @@
+package main
+
+import (
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/bigmoe/bigmoe"
+	"github.com/bigmoe/bigmoe/internal/size"
+)
+
+// engineFlags adds the flags of every command that loads a model, and returns the options that they set.
+func (a *app) engineFlags(flags *pflag.FlagSet) *bigmoe.Options {
+	o := &bigmoe.Options{Progress: a.status.Bytes, Notice: a.status.Notice}
+	flags.SortFlags = false
+	flags.Var(sizeFlag{&o.Memory, 0}, "memory", "cap on the whole process, such as 6G")
+	flags.Var(sizeFlag{&o.Cache, size.MiB}, "cache-mb", "expert cache, in MiB or with a unit")
+	flags.IntVarP(&o.Context, "ctx-size", "c", 0, "context in tokens (default: planned)")
+	flags.IntVarP(&o.Threads, "threads", "t", 0, "compute threads (default: the fast physical cores)")
+	flags.IntVar(&o.Batch, "ubatch", 0, "prompt tokens in one pass (default: planned)")
+	flags.IntVar(&o.Readers, "io-threads", 0, "expert reads in flight (default 4)")
+	flags.Func("dense-weights", "hold the dense weights as `anon` (default), mmap or warm", func(text string) error {
+		o.DenseWeights = bigmoe.DenseWeights(strings.ToLower(strings.TrimSpace(text)))
+		return nil
+	})
+	flags.BoolVar(&o.NoStream, "no-stream", false, "the baseline: stock llama.cpp, mapped, without repacking")
+	flags.BoolVar(&o.NoLookahead, "no-lookahead", false, "do not read guessed experts early")
+	flags.BoolVar(&o.NoKernels, "no-kernels", false, "use only ggml's kernels")
+	flags.BoolVar(&o.NoDirectIO, "no-direct-io", false, "read through the page cache")
+	flags.BoolVar(&o.NoAsyncIO, "no-async-io", false, "read with threads instead of the kernel's asynchronous interface")
+	return o
+}
+
+// sizeFlag is a size or "auto", which is stored as 0.
+type sizeFlag struct {
+	bytes *int64
+	unit  int64 // of a bare number
+}
+
+func (f sizeFlag) Type() string { return "size" }
+
+func (f sizeFlag) String() string {
+	if *f.bytes == 0 {
+		return "auto"
+	}
+	return size.Format(*f.bytes)
+}
+
+func (f sizeFlag) Set(text string) error {
+	if strings.EqualFold(strings.TrimSpace(text), "auto") {
+		*f.bytes = 0
+		return nil
+	}
+	bytes, err := size.Parse(text, f.unit)
+	*f.bytes = max(1, bytes) // 0 asks for the least, not for auto
+	return err
+}
+
+// samplingFlags adds the samplers' flags. The function that it returns lays
+// those that were given over a model's recommendation.
+func samplingFlags(flags *pflag.FlagSet) func(bigmoe.Sampling) *bigmoe.Sampling {
+	var given bigmoe.Sampling
+	flags.Float64Var(&given.Temperature, "temp", 0, "temperature; 0 is greedy (default: the model's, or 0.8)")
+	flags.IntVar(&given.TopK, "top-k", 0, "keep the k likeliest tokens; 0 is off (default: the model's, or 40)")
+	flags.Float64Var(&given.TopP, "top-p", 0, "keep this much probability; 1 is off (default: the model's, or 0.95)")
+	flags.Float64Var(&given.MinP, "min-p", 0, "drop tokens below this share of the likeliest (default: the model's, or 0.05)")
+	flags.Float64Var(&given.RepeatPenalty, "repeat-penalty", 0, "1 is off (default: the model's, or 1)")
+	flags.Float64Var(&given.FrequencyPenalty, "frequency-penalty", 0, "penalty for each recent use of a token")
+	flags.Float64Var(&given.PresencePenalty, "presence-penalty", 0, "penalty for any recent use of a token")
+	flags.IntVar(&given.PenaltyWindow, "repeat-last-n", 0, "tokens that the penalties look back on (default: the model's, or 64)")
+	given.Seed = flags.Uint32("seed", 0, "random seed (default: a new one)")
+	return func(s bigmoe.Sampling) *bigmoe.Sampling {
+		for name, apply := range map[string]func(){
+			"temp":              func() { s.Temperature = given.Temperature },
+			"top-k":             func() { s.TopK = given.TopK },
+			"top-p":             func() { s.TopP = given.TopP },
+			"min-p":             func() { s.MinP = given.MinP },
+			"repeat-penalty":    func() { s.RepeatPenalty = given.RepeatPenalty },
+			"frequency-penalty": func() { s.FrequencyPenalty = given.FrequencyPenalty },
+			"presence-penalty":  func() { s.PresencePenalty = given.PresencePenalty },
+			"repeat-last-n":     func() { s.PenaltyWindow = given.PenaltyWindow },
+			"seed":              func() { s.Seed = given.Seed },
+		} {
+			if flags.Changed(name) {
+				apply()
+			}
+		}
+		return &s
+	}
+}

@@ -1,0 +1,101 @@
+// Command bigmoe runs Mixture-of-Experts models that are larger than memory.
+package main
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bigmoe/bigmoe"
+	"github.com/bigmoe/bigmoe/internal/console"
+)
+
+// An app is the streams that commands use.
+type app struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+	status         *console.Status
+	verbose        bool
+}
+
+const exitInterrupted = 130
+
+func main() {
+	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, status: console.NewStatus(os.Stderr)}
+	os.Exit(a.main(context.Background(), os.Args[1:]))
+}
+
+func (a *app) main(ctx context.Context, args []string) int {
+	root := &cobra.Command{
+		Use:           "bigmoe",
+		Short:         "Run Mixture-of-Experts models larger than memory, with llama.cpp's exact results",
+		Version:       bigmoe.Version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.PersistentFlags().BoolVar(&a.verbose, "verbose", false, "show llama.cpp's log")
+	root.AddCommand(a.runCommand(), a.planCommand(), a.verifyCommand(), a.demoCommand())
+	root.SetArgs(args)
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+
+	err := root.ExecuteContext(ctx)
+	a.status.Clear()
+	switch {
+	case err == nil:
+		return 0
+	case errors.Is(err, context.Canceled):
+		a.status.Printf("interrupted")
+		return exitInterrupted
+	}
+	a.status.Printf("error: %v", err)
+	return 1
+}
+
+// setup loads llama.cpp. It may start the program again, so it comes before any input is read.
+func (a *app) setup(ctx context.Context) error {
+	if a.verbose {
+		bigmoe.SetLog(a.stderr)
+	}
+	defer a.status.Clear()
+	return interruptibly(ctx, func(ctx context.Context) error { return bigmoe.Setup(ctx, a.status.Bytes) })
+}
+
+// interruptibly runs work with a context that Ctrl-C cancels. Some calls into
+// llama.cpp cannot be stopped, so after a moment it returns without work, and
+// the caller must be on its way out.
+func interruptibly(ctx context.Context, work func(context.Context) error) error {
+	const patience = 600 * time.Millisecond
+	interrupted, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	done := make(chan error, 1)
+	go func() { done <- work(interrupted) }()
+	select {
+	case err := <-done:
+		if err == nil || interrupted.Err() == nil {
+			return err
+		}
+	case <-interrupted.Done():
+		select {
+		case <-done:
+		case <-time.After(patience):
+		}
+	}
+	return context.Canceled
+}
+
+// needsModel accepts a model and at most more further arguments.
+func needsModel(more int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return errors.New("name a model, as in: bigmoe " + cmd.Name() + " model.gguf")
+		}
+		return cobra.MaximumNArgs(1+more)(cmd, args)
+	}
+}

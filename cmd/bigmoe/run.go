@@ -1,0 +1,120 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bigmoe/bigmoe"
+	"github.com/bigmoe/bigmoe/internal/console"
+)
+
+type runFlags struct {
+	options           *bigmoe.Options
+	sampling          func(bigmoe.Sampling) *bigmoe.Sampling
+	request           bigmoe.Request
+	file, system, csv string
+	raw, json         bool
+	think, noThink    bool
+}
+
+func (a *app) runCommand() *cobra.Command {
+	var f runFlags
+	cmd := &cobra.Command{
+		Use:   "run MODEL [PROMPT]",
+		Short: "Answer a prompt",
+		Long: "Run streams the answer to standard output; reasoning, progress and a summary go to standard error.\n" +
+			"MODEL is a GGUF file, any of its shards, or its folder. The prompt is an argument, a file or standard input.",
+		Example: `  bigmoe run Qwen3-30B-A3B-Q4_K_M.gguf "Explain MoE routing."`,
+		Args:    needsModel(math.MaxInt - 1),
+		RunE:    func(cmd *cobra.Command, args []string) error { return a.run(cmd.Context(), args[0], args[1:], f) },
+	}
+	flags := cmd.Flags()
+	flags.StringVarP(&f.file, "file", "f", "", "read the prompt from `FILE`, or from standard input for -")
+	flags.IntVarP(&f.request.MaxTokens, "max-tokens", "n", 0, "most tokens to generate (default: until the model ends or the context is full)")
+	flags.StringVar(&f.system, "system", "", "system prompt")
+	flags.BoolVar(&f.raw, "raw", false, "continue the prompt as it is, without the chat template")
+	flags.BoolVar(&f.think, "think", false, "ask the model to reason first")
+	flags.BoolVar(&f.noThink, "no-think", false, "ask the model not to reason")
+	flags.StringArrayVar(&f.request.Stop, "stop", nil, "end the answer at this `text`; may be repeated")
+	flags.BoolVar(&f.request.IgnoreEnd, "ignore-eos", false, "do not let the model end the answer")
+	flags.BoolVar(&f.json, "json", false, "print one JSON object with the answer and its figures")
+	flags.StringVar(&f.csv, "csv", "", "record each token's telemetry in `FILE`")
+	f.sampling, f.options = samplingFlags(flags), a.engineFlags(flags)
+	cmd.MarkFlagsMutuallyExclusive("think", "no-think", "raw")
+	cmd.MarkFlagsMutuallyExclusive("system", "raw")
+	return cmd
+}
+
+func (a *app) run(ctx context.Context, path string, words []string, f runFlags) error {
+	switch {
+	case len(words) > 0 && f.file != "":
+		return errors.New("give the prompt as an argument or with -f, not both")
+	case len(words) == 0 && f.file == "" && console.IsTerminal(a.stdin):
+		return errors.New("give a prompt: as an argument, with -f FILE or on standard input")
+	}
+	if err := a.setup(ctx); err != nil {
+		return err
+	}
+	text := strings.Join(words, " ")
+	if len(words) == 0 {
+		var err error
+		if text, err = a.readText(cmp.Or(f.file, "-")); err != nil {
+			return err
+		}
+	}
+	if strings.TrimSpace(text) == "" {
+		return errors.New("the prompt is empty")
+	}
+	r := f.conversation()
+	if f.raw {
+		r.Prompt = text
+	} else {
+		r.Messages = append(r.Messages, bigmoe.Message{Role: "user", Content: text})
+	}
+	return a.answer(ctx, path, r, f)
+}
+
+// conversation returns the request that the flags describe, before the user has said anything.
+func (f runFlags) conversation() bigmoe.Request {
+	r := f.request
+	if r.MaxTokens == -1 { // llama.cpp's way to say no limit
+		r.MaxTokens = 0
+	}
+	if f.system != "" {
+		r.Messages = []bigmoe.Message{{Role: "system", Content: f.system}}
+	}
+	if f.think {
+		r.Thinking = bigmoe.ThinkingOn
+	} else if f.noThink {
+		r.Thinking = bigmoe.ThinkingOff
+	}
+	r.Sampling = f.sampling(bigmoe.Sampling{}) // so that a bad value is refused before the load
+	return r
+}
+
+// answer loads a model for one request and prints the reply.
+func (a *app) answer(ctx context.Context, path string, r bigmoe.Request, f runFlags) error {
+	record, err := openRecord(f.csv, f.file)
+	if err != nil {
+		return err
+	}
+	defer record.close()
+	out := &reply{app: a, json: f.json, record: record}
+	err = interruptibly(ctx, func(ctx context.Context) error {
+		options := *f.options
+		options.Only = &r
+		model, err := bigmoe.Open(ctx, path, options)
+		if err != nil {
+			return err
+		}
+		defer model.Close()
+		r.Sampling = f.sampling(model.Info().Sampling)
+		return out.generate(ctx, model, r)
+	})
+	return errors.Join(err, out.finish(err))
+}

@@ -1,0 +1,81 @@
+package console
+
+import (
+	"fmt"
+	"io"
+	"sync"
+
+	"github.com/vbauerster/mpb/v8"
+	"github.com/vbauerster/mpb/v8/decor"
+)
+
+// Status shows one task at a time: as a bar on a terminal, and otherwise as a
+// line when it begins. It is safe for concurrent use.
+type Status struct {
+	out io.Writer
+
+	mu       sync.Mutex
+	task     string
+	progress *mpb.Progress
+	bar      *mpb.Bar
+}
+
+// NewStatus returns a status that writes to out.
+func NewStatus(out io.Writer) *Status { return &Status{out: out} }
+
+// Bytes follows a task that is measured in bytes. A total of 0 means unknown.
+func (s *Status) Bytes(task string, done, total int64) {
+	s.show(task, done, total, func() []decor.Decorator {
+		return []decor.Decorator{decor.CountersKibiByte("% .1f / % .1f"), decor.AverageSpeed(decor.SizeB1024(0), "  % .1f  "), decor.AverageETA(decor.ET_STYLE_GO)}
+	})
+}
+
+// Count follows a task that is measured in items.
+func (s *Status) Count(task string, done, total int) {
+	s.show(task, int64(done), int64(total), func() []decor.Decorator { return []decor.Decorator{decor.CountersNoUnit("%d / %d")} })
+}
+
+func (s *Status) show(task string, done, total int64, figures func() []decor.Decorator) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if task != s.task {
+		s.clear()
+		if s.task = task; !IsTerminal(s.out) || total == 0 {
+			fmt.Fprintf(s.out, "%s...\n", Inert(task))
+		}
+	}
+	if s.bar == nil && total > 0 && IsTerminal(s.out) {
+		s.progress = mpb.New(mpb.WithOutput(s.out), mpb.WithWidth(30))
+		s.bar = s.progress.AddBar(0, mpb.PrependDecorators(decor.Name(Inert(task))), mpb.AppendDecorators(figures()...))
+	}
+	if s.bar != nil {
+		s.bar.SetTotal(total, false)
+		s.bar.SetCurrent(done)
+	}
+}
+
+// Clear removes the bar, so that something else can be printed.
+func (s *Status) Clear() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.clear()
+}
+
+func (s *Status) clear() {
+	if s.bar != nil {
+		s.bar.Abort(true)
+		s.progress.Wait()
+	}
+	s.task, s.bar = "", nil
+}
+
+// Printf prints a line in place of the bar.
+func (s *Status) Printf(format string, args ...any) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.clear()
+	fmt.Fprintln(s.out, Inert(fmt.Sprintf(format, args...)))
+}
+
+// Notice prints something that the user should know.
+func (s *Status) Notice(text string) { s.Printf("note: %s", text) }

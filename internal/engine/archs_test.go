@@ -1,0 +1,42 @@
+package engine
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/bigmoe/bigmoe/internal/llamatest"
+)
+
+func TestMain(m *testing.M) { llamatest.Main(m) }
+
+// llama.cpp writes a tiny model of every architecture that it knows.
+func TestEveryArchitecture(t *testing.T) {
+	if testing.Short() {
+		t.Skip("writes 1 GB")
+	}
+	dir := t.TempDir()
+	if out, err := llamatest.Stock(t).Command(t.Context(), "test-llama-archs", "-s", "1", "-o", dir).CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	streamed := 0
+	for _, entry := range entries {
+		path := filepath.Join(dir, entry.Name())
+		t.Run(entry.Name(), func(t *testing.T) {
+			v, err := Verify(t.Context(), path, Config{}, 20, 3)
+			if err != nil || v.Different != 0 || v.Logits == 0 {
+				t.Fatalf("%+v, %v", v, err)
+			}
+			if v.StreamedBytes > 0 {
+				streamed++
+			}
+		})
+	}
+	if t.Logf("%d models, %d with experts", len(entries), streamed); streamed < 54 { // a 55th, refact, has experts that its graph never uses
+		t.Errorf("streamed experts of only %d models", streamed)
+	}
+}

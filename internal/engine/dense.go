@@ -1,0 +1,114 @@
+package engine
+
+import (
+	"context"
+	"unsafe"
+
+	"github.com/bigmoe/bigmoe/internal/flash"
+	"github.com/bigmoe/bigmoe/internal/moe"
+	"github.com/bigmoe/bigmoe/internal/offheap"
+	"github.com/bigmoe/bigmoe/internal/plan"
+)
+
+// A run is dense weights that follow each other in one shard.
+type run struct {
+	file         *flash.File
+	offset, size int64
+	weights      []weight
+}
+
+func (e *Engine) denseRuns() []run {
+	var runs []run
+	align := e.config.Flash.Alignment()
+	for _, w := range e.weights {
+		if w.role != moe.Dense || w.Size == 0 {
+			continue
+		}
+		if n := len(runs); n == 0 || runs[n-1].file != e.files[w.Shard] || w.Offset > runs[n-1].offset+runs[n-1].size+align {
+			runs = append(runs, run{file: e.files[w.Shard], offset: w.Offset})
+		}
+		r := &runs[len(runs)-1]
+		r.size, r.weights = max(r.size, w.Offset+w.Size-r.offset), append(r.weights, w)
+	}
+	return runs
+}
+
+func (r run) place(first *byte) {
+	for _, w := range r.weights {
+		w.tensor.Data = unsafe.Add(unsafe.Pointer(first), w.Offset-r.offset)
+	}
+}
+
+func (e *Engine) loadDense(ctx context.Context, progress func(done, total int64)) error {
+	if progress == nil {
+		progress = func(int64, int64) {}
+	}
+	if e.Plan.DenseWeights == plan.Anon {
+		return e.copyDense(ctx, progress)
+	}
+	var done, total int64
+	runs := e.denseRuns()
+	for _, r := range runs {
+		total += r.size
+	}
+	for _, r := range runs {
+		block, err := r.file.Map(r.offset, r.size)
+		if err != nil {
+			return err
+		}
+		e.memory = append(e.memory, block)
+		r.place(&block.Bytes[0])
+		if e.Plan.DenseWeights == plan.Warm {
+			block.Warm(ctx)
+			done += r.size
+			progress(done, total)
+		}
+	}
+	return context.Cause(ctx)
+}
+
+// copyDense reads the dense weights into private memory, past the page cache.
+func (e *Engine) copyDense(ctx context.Context, progress func(done, total int64)) error {
+	const piece = 4 << 20
+	runs, align := e.denseRuns(), e.config.Flash.Alignment()
+	var room int64
+	for _, r := range runs {
+		room += offheap.RoundUp(r.size, align) + align
+	}
+	block, err := offheap.Alloc(room)
+	if err != nil {
+		return err
+	}
+	e.memory = append(e.memory, block)
+
+	var reads []flash.Read
+	var done, total int64
+	free := block.Bytes
+	for _, r := range runs {
+		whole, start := flash.Cover(r.file, free, r.offset, r.size, align)
+		r.place(&free[start])
+		for at := 0; at < whole.Need; at += piece {
+			buf := whole.Buf[at:min(at+piece, len(whole.Buf))]
+			reads = append(reads, flash.Read{File: r.file, Offset: whole.Offset + int64(at), Buf: buf, Need: min(piece, whole.Need-at)})
+		}
+		free, total = free[len(whole.Buf):], total+int64(whole.Need)
+	}
+	var finished []*flash.Read
+	for next, running := 0, 0; next < len(reads) || running > 0; {
+		for ; next < len(reads) && running < e.Plan.Readers; next, running = next+1, running+1 {
+			e.queue.Submit(&reads[next])
+		}
+		finished = e.queue.Reap(finished[:0], true)
+		for _, r := range finished {
+			if r.Err != nil {
+				return r.Err
+			}
+			running, done = running-1, done+int64(r.Need)
+			progress(done, total)
+		}
+		if err := context.Cause(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,263 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/bigmoe/bigmoe/internal/expertcache"
+	"github.com/bigmoe/bigmoe/internal/flash"
+	"github.com/bigmoe/bigmoe/internal/llama"
+	"github.com/bigmoe/bigmoe/internal/machine"
+	"github.com/bigmoe/bigmoe/internal/modelfile"
+	"github.com/bigmoe/bigmoe/internal/moe"
+	"github.com/bigmoe/bigmoe/internal/offheap"
+	"github.com/bigmoe/bigmoe/internal/plan"
+	"github.com/bigmoe/bigmoe/internal/telemetry"
+)
+
+// Config is the plan's request and the switches that need no planning. None changes a bit of any logit.
+type Config struct {
+	plan.Request
+	Flash flash.Options
+
+	NoLookahead, NoKernels bool
+	PlainReaders           bool // even where the OS has asynchronous reads
+	Poison                 bool // overwrite evicted slots, to expose any use of them
+	AllLogits              bool // Decode may be asked for every token's logits
+}
+
+// Engine is one model and its context. Inspect, Prepare and Load bring it up,
+// in that order. One goroutine uses it at a time.
+type Engine struct {
+	File    *modelfile.Model
+	Model   *llama.Model
+	Facts   plan.Model
+	Plan    plan.Plan
+	Context *llama.Context
+
+	config  Config
+	weights []weight // in file order
+	files   []*flash.File
+	memory  []offheap.Block
+	queue   *flash.Queue
+	cache   *expertcache.Cache
+	seam    *moe.Seam
+
+	stopTouching context.CancelFunc
+	touching     sync.WaitGroup
+}
+
+// Load reads the dense weights and creates the context. progress may be nil.
+func (e *Engine) Load(ctx context.Context, progress func(done, total int64)) error {
+	options := e.config.Flash
+	options.Buffered = options.Buffered || e.Plan.Stock // opened only to notice changes
+	for _, path := range e.File.Shards {
+		f, err := flash.Open(path, options)
+		if err != nil {
+			return err
+		}
+		e.files = append(e.files, f)
+	}
+	params := llama.ContextParams{Length: e.Plan.Context, Batch: e.Plan.Batch, Threads: e.Plan.Threads, AllLogits: e.config.AllLogits}
+	if e.Plan.Stock {
+		stock, err := llama.LoadStock(e.File.Shards)
+		if err != nil {
+			return fmt.Errorf("load %s: %w", e.File.Shards[0], err)
+		}
+		e.Model.Close()
+		e.Model, e.weights = stock, nil
+	} else {
+		if err := e.attachSeam(); err != nil {
+			return err
+		}
+		if err := e.loadDense(ctx, progress); err != nil {
+			return err
+		}
+		params.Hook = e.seam
+	}
+	var err error
+	if e.Context, err = e.Model.NewContext(params); err != nil {
+		return fmt.Errorf("create a context of %d tokens for %s: %w", params.Length, e.File.Shards[0], err)
+	}
+	return e.Unchanged()
+}
+
+func (e *Engine) attachSeam() error {
+	config := moe.Config{
+		Weights: e.Model.Weights, Banks: map[*llama.Tensor]int{}, Tables: map[*llama.Tensor]moe.Extent{},
+		Threads: e.Plan.Threads, Lookahead: !e.config.NoLookahead, Kernels: !e.config.NoKernels,
+	}
+	var banks []expertcache.Bank
+	for _, w := range e.weights {
+		switch w.role {
+		case moe.Table:
+			config.Tables[w.tensor] = moe.Extent{File: e.files[w.Shard], Offset: w.Offset}
+		case moe.Experts:
+			bank := w.bank()
+			bank.File, config.Banks[w.tensor] = e.files[w.Shard], len(banks)
+			banks = append(banks, bank)
+		}
+	}
+	e.queue = flash.NewQueue(e.Plan.Readers, !e.config.PlainReaders)
+	var err error
+	e.cache, err = expertcache.New(banks, e.queue, expertcache.Config{
+		Bytes: e.Plan.Cache, Align: e.config.Flash.Alignment(), Window: e.Plan.Readers, Poison: e.config.Poison,
+	})
+	if err != nil {
+		return err
+	}
+	config.Cache = e.cache
+	e.seam = moe.New(config)
+
+	// A read into fresh memory waits for the OS to clear it, on a compute thread.
+	var touching context.Context
+	touching, e.stopTouching = context.WithCancel(context.Background())
+	e.touching.Go(func() { offheap.Populate(touching, e.cache.Memory()) })
+	return nil
+}
+
+// Close frees everything, at whatever stage the engine is.
+func (e *Engine) Close() {
+	if e.Context != nil {
+		e.Context.Close()
+	}
+	if e.queue != nil {
+		e.queue.Close()
+	}
+	if e.seam != nil {
+		e.stopTouching()
+		e.touching.Wait()
+		e.seam.Close()
+		e.cache.Close()
+	}
+	e.Model.Close()
+	for i := range e.memory {
+		e.memory[i].Free()
+	}
+	for _, f := range e.files {
+		f.Close()
+	}
+}
+
+// Unchanged returns an error if a file is no longer the one that was loaded.
+// The engine then holds weights of unknown origin and can only be closed.
+func (e *Engine) Unchanged() error {
+	for _, f := range e.files {
+		if err := f.Unchanged(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Identity tells the loaded files from any others, and from other versions of themselves.
+func (e *Engine) Identity() (identity []string) {
+	for _, f := range e.files {
+		identity = append(identity, f.Identity())
+	}
+	return identity
+}
+
+// IO says how experts are read.
+func (e *Engine) IO() string {
+	for _, f := range e.files {
+		if !f.Direct() {
+			return "buffered"
+		}
+	}
+	if e.queue.Async() {
+		return "direct-async"
+	}
+	return "direct"
+}
+
+// Progress returns how much of a running Decode is done, as far as is known. Any goroutine may call it.
+func (e *Engine) Progress() float64 {
+	if e.seam == nil {
+		return 0
+	}
+	return e.seam.Progress()
+}
+
+// Decode appends at most Plan.Batch tokens to the context and keeps the logits
+// of the last outputs of them. After an error the context's state for these
+// tokens is undefined, and the caller must rewind it.
+func (e *Engine) Decode(ctx context.Context, tokens []llama.Token, outputs int) (telemetry.Step, error) {
+	if err := errors.Join(context.Cause(ctx), e.Unchanged()); err != nil {
+		return telemetry.Step{}, err
+	}
+	before := e.read()
+	stop := func(error) { e.Context.Abort(true) }
+	e.Context.Abort(false)
+	if e.seam != nil {
+		e.seam.Begin(e.Context, len(tokens))
+		stop = e.seam.Fail
+	}
+	stopped := make(chan struct{})
+	unwatch := context.AfterFunc(ctx, func() {
+		stop(context.Cause(ctx))
+		close(stopped)
+	})
+	err := e.Context.Decode(tokens, outputs)
+	if !unwatch() {
+		<-stopped
+		err = context.Cause(ctx)
+	}
+	if e.seam != nil {
+		if cause := e.seam.End(); cause != nil {
+			err = cause
+		}
+	}
+	if changed := e.Unchanged(); changed != nil { // no token may come of bytes that changed under a read
+		err = changed
+	}
+	return e.step(before, e.read(), len(tokens)), err
+}
+
+// A reading is the counters at one moment.
+type reading struct {
+	at      time.Time
+	process machine.Process
+	cache   expertcache.Stats
+	stalled time.Duration
+}
+
+func (e *Engine) read() reading {
+	r := reading{at: time.Now(), process: machine.Usage()}
+	if e.seam != nil {
+		r.cache, r.stalled = e.cache.Stats(), e.seam.Stalled()
+	}
+	return r
+}
+
+func (e *Engine) step(a, b reading, tokens int) telemetry.Step {
+	s := telemetry.Step{
+		Tokens: tokens, Wall: b.at.Sub(a.at),
+		CPU:         growth(a.process.CPU, b.process.CPU),
+		ReadBytes:   growth(a.process.DiskRead, b.process.DiskRead),
+		MajorFaults: growth(a.process.MajorFaults, b.process.MajorFaults),
+		MinorFaults: growth(a.process.MinorFaults, b.process.MinorFaults),
+		RSS:         growth(0, b.process.RSS),
+		PeakRSS:     growth(0, b.process.PeakRSS),
+		Swapped:     growth(0, b.process.Swapped),
+	}
+	if e.seam != nil && e.Facts.Experts > 0 {
+		stall := b.stalled - a.stalled
+		s.Stall, s.Compute = telemetry.Measured(stall), telemetry.Measured(s.Wall-stall)
+		s.ReadBytes = growth(a.cache.ReadBytes, b.cache.ReadBytes)
+		s.WantedBytes = growth(a.cache.WantedBytes, b.cache.WantedBytes)
+		s.HitBytes = growth(a.cache.HitBytes, b.cache.HitBytes)
+		s.EarlyBytes = growth(a.cache.EarlyBytes, b.cache.EarlyBytes)
+	}
+	return s
+}
+
+func growth[T ~int64](from, to T) telemetry.Maybe[T] {
+	if from == machine.Unmeasured || to == machine.Unmeasured {
+		return telemetry.Maybe[T]{}
+	}
+	return telemetry.Measured(to - from)
+}

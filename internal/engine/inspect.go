@@ -1,0 +1,130 @@
+// Package engine runs one model: it plans, places the weights, and turns batches of tokens into logits.
+package engine
+
+import (
+	"cmp"
+	"fmt"
+	"runtime/debug"
+	"slices"
+
+	"github.com/bigmoe/bigmoe/internal/expertcache"
+	"github.com/bigmoe/bigmoe/internal/llama"
+	"github.com/bigmoe/bigmoe/internal/machine"
+	"github.com/bigmoe/bigmoe/internal/modelfile"
+	"github.com/bigmoe/bigmoe/internal/moe"
+	"github.com/bigmoe/bigmoe/internal/offheap"
+	"github.com/bigmoe/bigmoe/internal/plan"
+)
+
+// Inspect opens a model as far as its structure and tokenizer, and reads no weights.
+func Inspect(path string) (*Engine, error) {
+	file, err := modelfile.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	model, err := llama.LoadHollow(file.Shards)
+	if err != nil {
+		return nil, fmt.Errorf("llama.cpp %s cannot load %s (%w): if the model is newer than that, update BigMoe; otherwise download it again",
+			llama.Version(), file.Shards[0], err)
+	}
+	e := &Engine{File: file, Model: model}
+	if model.HasEncoder() {
+		e.Close()
+		return nil, fmt.Errorf("%s: %w", file.Shards[0], llama.ErrNotGenerative)
+	}
+	return e, nil
+}
+
+// Prepare surveys the model and makes the plan. It reads no weights.
+func (e *Engine) Prepare(config Config) error {
+	if err := config.Check(); err != nil {
+		return err
+	}
+	e.config = config
+	survey := moe.NewSurvey(e.Model)
+	if err := e.measureContext(survey); err != nil {
+		return fmt.Errorf("%s: %w", e.File.Shards[0], err)
+	}
+	if err := e.sortWeights(survey); err != nil {
+		return err
+	}
+	debug.FreeOSMemory() // so that what was needed only for reading headers is not charged
+	facts, err := machine.Read()
+	if err != nil {
+		return err
+	}
+	e.Plan, err = plan.Make(config.Request, e.Facts, facts, max(0, machine.Usage().RSS))
+	return err
+}
+
+// measureContext finds a context's size from two short ones, since llama.cpp
+// touches all of a context as it creates it, and the real one may not fit.
+func (e *Engine) measureContext(survey *moe.Survey) error {
+	// Past the sliding window, if the context reaches that far, growth is linear.
+	short := offheap.RoundUp(min(e.Model.Window()+plan.BaseBatch, cmp.Or(e.config.Context, plan.DefaultContext)), plan.BaseBatch)
+	const further = plan.ContextUnit
+	params := llama.ContextParams{Length: short, Batch: plan.BaseBatch, Threads: 1, AllLogits: e.config.AllLogits}
+	a, err := survey.Measure(params, plan.BaseBatch/8)
+	if err != nil {
+		return err
+	}
+	params.Length += further
+	b, err := survey.Measure(params, 1)
+	if err != nil {
+		return err
+	}
+	line := func(a, b int64) plan.Line {
+		perToken := max(0, b-a) / further
+		return plan.Line{Fixed: max(0, a-perToken*int64(short)), PerToken: perToken}
+	}
+	e.Facts.State, e.Facts.Compute = line(a.State, b.State), line(a.Compute, b.Compute)
+	e.Facts.TrainedContext = e.Model.TrainedContext()
+	return nil
+}
+
+// A weight is a tensor of the model, where it is in the file, and where it will live.
+type weight struct {
+	tensor *llama.Tensor
+	modelfile.Tensor
+	role moe.Role
+}
+
+func (e *Engine) sortWeights(survey *moe.Survey) error {
+	m := &e.Facts
+	for _, t := range e.Model.Weights {
+		w := weight{tensor: t, Tensor: e.File.Tensors[t.Name()], role: survey.Role(t)}
+		if w.Size != t.Bytes() || w.Type != t.Type {
+			return fmt.Errorf("%s: llama.cpp's tensor %q is not the one in the file: run with --no-stream", e.File.Shards[0], t.Name())
+		}
+		if w.role == moe.Table && w.Size < e.File.Size/256 { // not worth a read for every token
+			w.role = moe.Dense
+		}
+		switch w.role {
+		case moe.Dense:
+			m.Dense += w.Size
+		case moe.Table:
+			m.Tables += w.Size
+		case moe.Experts:
+			m.Experts += w.Size
+		}
+		e.weights = append(e.weights, w)
+	}
+	slices.SortFunc(e.weights, func(a, b weight) int { return cmp.Or(cmp.Compare(a.Shard, b.Shard), cmp.Compare(a.Offset, b.Offset)) })
+	var banks []expertcache.Bank
+	for _, w := range e.weights {
+		if w.role == moe.Experts {
+			banks = append(banks, w.bank())
+		}
+	}
+	m.LeastCache, m.FullCache = expertcache.Range(banks, e.config.Flash.Alignment())
+	for _, layer := range survey.Layers {
+		for _, bank := range layer.Banks {
+			m.TokenExperts += int64(layer.Used) * bank.NB[2]
+		}
+	}
+	return nil
+}
+
+func (w weight) bank() expertcache.Bank {
+	return expertcache.Bank{Offset: w.Offset, Size: w.tensor.NB[2], Experts: int(w.tensor.NE[2])}
+}

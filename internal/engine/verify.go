@@ -1,0 +1,134 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/bigmoe/bigmoe/internal/llama"
+)
+
+// A Verdict is the outcome of comparing streamed logits with stock llama.cpp's.
+type Verdict struct {
+	Logits        int64 // compared
+	Different     int64 // of those, not the same bits
+	FirstPosition int   // of a token whose logits differ
+	StreamedBytes int64 // of experts read
+	CacheBytes    int64
+}
+
+// Verify runs a made-up prompt and some greedy tokens through stock llama.cpp
+// and then through a streaming engine, and compares every logit of every token.
+// With no cache size in config it uses a small one, so that slots are reused.
+func Verify(ctx context.Context, path string, config Config, prompt, generate int) (Verdict, error) {
+	const most = 4096 // every token's logits are kept
+	if prompt < 1 || generate < 0 || prompt > most || generate > most-prompt {
+		return Verdict{}, fmt.Errorf("verifying takes a prompt of at least 1 token, and at most %d tokens in all", most)
+	}
+	if config.Stock {
+		return Verdict{}, errors.New("verifying compares streaming with stock llama.cpp, so streaming cannot be off")
+	}
+	config.AllLogits, config.Poison, config.Context = true, true, prompt+generate
+	if config.Batch == 0 {
+		config.Batch = min(prompt, 512)
+	}
+	var want transcript
+	stock := Config{AllLogits: true}
+	stock.Stock, stock.Context, stock.Batch, stock.Threads = true, config.Context, config.Batch, config.Threads
+	err := with(ctx, path, stock, false, func(e *Engine) (err error) {
+		config.Threads = e.Plan.Threads // ggml splits long attention by thread, which shows in the bits
+		want, err = e.record(ctx, madeUpPrompt(prompt, e.Model.Vocab.Size()), generate)
+		return err
+	})
+	if err != nil {
+		return Verdict{}, err
+	}
+	var v Verdict
+	err = with(ctx, path, config, config.Cache == 0, func(e *Engine) (err error) {
+		v, err = e.compare(ctx, want)
+		return err
+	})
+	return v, err
+}
+
+func with(ctx context.Context, path string, config Config, smallCache bool, use func(*Engine) error) error {
+	e, err := Inspect(path)
+	if err != nil {
+		return err
+	}
+	defer e.Close()
+	if err := e.Prepare(config); err != nil {
+		return err
+	}
+	if smallCache {
+		e.Plan.Cache = min(e.Plan.Cache, e.Facts.FullCache/8, 512<<20)
+	}
+	if err := e.Load(ctx, nil); err != nil {
+		return err
+	}
+	return use(e)
+}
+
+func madeUpPrompt(n, vocab int) []llama.Token {
+	random, tokens := rand.New(rand.NewPCG(1, 2)), make([]llama.Token, n)
+	for i := range tokens {
+		tokens[i] = llama.Token(random.IntN(vocab))
+	}
+	return tokens
+}
+
+// A transcript is the batches that an engine was given, and each token's logits.
+type transcript struct {
+	batches [][]llama.Token
+	logits  [][]float32
+}
+
+// record decodes a prompt and then greedy tokens.
+func (e *Engine) record(ctx context.Context, prompt []llama.Token, generate int) (transcript, error) {
+	t := transcript{batches: slices.Collect(slices.Chunk(prompt, e.Plan.Batch))}
+	for i := 0; i < len(t.batches); i++ {
+		batch := t.batches[i]
+		if _, err := e.Decode(ctx, batch, len(batch)); err != nil {
+			return t, err
+		}
+		for token := range batch {
+			t.logits = append(t.logits, slices.Clone(e.Context.Logits(token)))
+		}
+		last := t.logits[len(t.logits)-1]
+		best := slices.Index(last, slices.Max(last))
+		if best < 0 { // NaN has the same bits however it came about, so equality would prove nothing
+			return t, fmt.Errorf("stock llama.cpp's logits for %s are not numbers: the file is probably damaged", e.File.Shards[0])
+		}
+		if i == len(t.batches)-1 && len(t.logits) < len(prompt)+generate {
+			t.batches = append(t.batches, []llama.Token{llama.Token(best)})
+		}
+	}
+	return t, nil
+}
+
+// compare decodes the same batches.
+func (e *Engine) compare(ctx context.Context, want transcript) (Verdict, error) {
+	v, position := Verdict{CacheBytes: int64(len(e.cache.Memory()))}, 0
+	for _, batch := range want.batches {
+		if _, err := e.Decode(ctx, batch, len(batch)); err != nil {
+			return v, err
+		}
+		for token := range batch {
+			if v.Different == 0 {
+				v.FirstPosition = position
+			}
+			for i, logit := range e.Context.Logits(token) {
+				v.Logits++
+				if math.Float32bits(logit) != math.Float32bits(want.logits[position][i]) {
+					v.Different++
+				}
+			}
+			position++
+		}
+	}
+	v.StreamedBytes = e.cache.Stats().ReadBytes
+	return v, nil
+}

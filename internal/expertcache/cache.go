@@ -1,0 +1,261 @@
+// Package expertcache keeps the most used expert slices in a bounded set of
+// slots and decides the order in which the others are read. It knows nothing
+// of llama.cpp.
+package expertcache
+
+import (
+	"container/heap"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/bigmoe/bigmoe/internal/flash"
+	"github.com/bigmoe/bigmoe/internal/offheap"
+	"github.com/bigmoe/bigmoe/internal/spin"
+)
+
+// Config sizes a cache.
+type Config struct {
+	Bytes  int64 // raised to the least of Range, lowered to the most
+	Align  int64
+	Window int  // reads in flight
+	Poison bool // for tests: overwrite a slot before it is reused
+}
+
+// A Disk runs reads in the background, as flash.Queue does.
+type Disk interface {
+	Submit(*flash.Read)
+	Ready() bool
+	Reap(done []*flash.Read, wait bool) []*flash.Read
+}
+
+// A Key names one expert's slice of one bank.
+type Key int32
+
+// A Demand asks for a slice, and says how much this use counts.
+type Demand struct {
+	Key    Key
+	Weight float64
+}
+
+// Stats are counted from the cache's creation.
+type Stats struct {
+	WantedBytes int64 // demanded
+	HitBytes    int64 // of those, cached with no read for this use
+	EarlyBytes  int64 // of those, read or being read on a guess
+	ReadBytes   int64 // from the disk, wrong guesses included
+}
+
+// Cache holds expert slices for all layers.
+//
+// The caller Wants a layer's slices in the order it will use them, polls Data
+// for each, and Releases each when done. Wanted slices are read first and in
+// that order, so any cache with one slot of each size makes progress. Expected
+// slices are read only when no wanted one waits, and take a slot only when
+// their read starts, so a guess that is withdrawn in time costs nothing.
+//
+// It has no thread of its own: reads start and finish inside Poll and Wait.
+// All methods are safe for concurrent use.
+type Cache struct {
+	config  Config
+	disk    Disk
+	memory  offheap.Block
+	banks   []Bank
+	first   []Key // of each bank
+	entries []entry
+	classes []class
+
+	mu       spin.Mutex
+	unit     float64  // what a use counts now
+	wanted   []*entry // demands that wait for a slot or a turn, from next on
+	next     int
+	guesses  []*entry
+	guessed  int // guesses before this one are dealt with
+	ahead    int // reads that may be in flight when a guess starts
+	inFlight int
+	stats    Stats
+
+	reaping sync.Mutex
+	done    []*flash.Read
+	changes atomic.Uint32
+	backlog atomic.Bool // a read could start
+	err     atomic.Pointer[error]
+}
+
+type state uint8
+
+const (
+	absent state = iota
+	reading
+	loaded
+)
+
+type entry struct {
+	class            *class
+	bank, expert     int32
+	state            state
+	wanted, expected bool
+	pinned           bool
+	early            bool // read on a guess and not used since
+	position         int  // in class.idle, or -1
+	uses             float64
+	slot             []byte
+	start            int64 // of the slice in its slot
+	read             flash.Read
+	usable           atomic.Bool
+}
+
+// New reserves the cache's memory without touching it.
+func New(banks []Bank, disk Disk, config Config) (*Cache, error) {
+	c := &Cache{config: config, disk: disk, banks: banks, unit: 1}
+	shares, shareOf := divide(banks, config.Align, config.Bytes)
+	var size int64
+	for _, s := range shares {
+		size += s.stride * s.slots
+	}
+	var err error
+	if c.memory, err = offheap.Alloc(size); err != nil {
+		return nil, err
+	}
+	rest := c.memory.Bytes
+	for _, s := range shares {
+		k := class{stride: s.stride, slots: int(s.slots)}
+		for range s.slots {
+			k.free, rest = append(k.free, rest[:s.stride:s.stride]), rest[s.stride:]
+		}
+		slices.Reverse(k.free)
+		c.classes = append(c.classes, k)
+	}
+	for i, b := range banks {
+		c.first = append(c.first, Key(len(c.entries)))
+		for expert := range b.Experts {
+			c.entries = append(c.entries, entry{class: &c.classes[shareOf[i]], bank: int32(i), expert: int32(expert), position: -1})
+		}
+	}
+	return c, nil
+}
+
+// Close frees the slots. The disk must be closed first.
+func (c *Cache) Close() { c.memory.Free() }
+
+// Memory returns all slots as one range.
+func (c *Cache) Memory() []byte { return c.memory.Bytes }
+
+// Key returns the key of an expert's slice.
+func (c *Cache) Key(bank, expert int) Key { return c.first[bank] + Key(expert) }
+
+// Stats returns the counters.
+func (c *Cache) Stats() Stats {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.stats
+}
+
+// Holds reports whether a slice is cached from an earlier use.
+func (c *Cache) Holds(key Key) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	e := &c.entries[key]
+	return e.state == loaded && !e.early
+}
+
+// Want asks for slices that are not wanted already.
+func (c *Cache) Want(demands []Demand) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.wanted, c.next = slices.Delete(c.wanted, 0, c.next), 0
+	for _, d := range demands {
+		e := &c.entries[d.Key]
+		e.uses += d.Weight * c.unit
+		c.stats.WantedBytes += c.banks[e.bank].Size
+		// One slot stays out of reach, or slices wanted last could fill them all.
+		if e.pinned || e.state == loaded && e.class.pinned < e.class.slots-1 {
+			c.adopt(e)
+			continue
+		}
+		if e.position >= 0 {
+			heap.Fix(&e.class.idle, e.position)
+		}
+		c.wanted = append(c.wanted, e)
+	}
+	c.backlog.Store(true)
+}
+
+// adopt serves a demand with a slice that already has a slot.
+func (c *Cache) adopt(e *entry) {
+	if e.early {
+		c.stats.EarlyBytes += c.banks[e.bank].Size
+	} else {
+		c.stats.HitBytes += c.banks[e.bank].Size
+	}
+	e.wanted, e.early = true, false
+	e.settle()
+}
+
+// Expect replaces the guesses, likeliest first. Those that are cached are kept
+// from eviction, and the others read while fewer than ahead reads are in flight.
+func (c *Cache) Expect(keys []Key, ahead int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, e := range c.guesses {
+		e.expected = false
+		e.settle()
+	}
+	c.guesses, c.guessed, c.ahead = c.guesses[:0], 0, min(ahead, flash.MaxInFlight)
+	for _, key := range keys {
+		e := &c.entries[key]
+		c.guesses = append(c.guesses, e)
+		if e.state == reading || e.state == loaded && e.class.roomForGuess() {
+			e.expected = true
+			e.settle()
+		}
+	}
+	c.backlog.Store(true)
+}
+
+func (k *class) roomForGuess() bool { return k.pinned < k.slots/2 }
+
+// Data returns a wanted slice, or nil while it is not there. It takes no lock.
+func (c *Cache) Data(key Key) unsafe.Pointer {
+	e := &c.entries[key]
+	if !e.usable.Load() {
+		return nil
+	}
+	return unsafe.Pointer(&e.slot[e.start])
+}
+
+// Release ends the use of a slice that Data returned.
+func (c *Cache) Release(key Key) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	e := &c.entries[key]
+	e.wanted = false
+	e.settle()
+	if c.next < len(c.wanted) {
+		c.backlog.Store(true)
+	}
+}
+
+// Err returns the failure of a wanted read, until Abandon.
+func (c *Cache) Err() error {
+	if err := c.err.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+// Abandon withdraws every demand and guess after a failed or cancelled batch.
+func (c *Cache) Abandon() {
+	c.Expect(nil, 0)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.wanted, c.next = c.wanted[:0], 0
+	for i := range c.entries {
+		if e := &c.entries[i]; e.wanted {
+			e.wanted, e.early = false, e.state == reading
+			e.settle()
+		}
+	}
+	c.err.Store(nil)
+}

@@ -1,0 +1,114 @@
+package expertcache
+
+import "github.com/bigmoe/bigmoe/internal/flash"
+
+// Poll takes in finished reads and starts those that are due. With nothing to
+// do it costs a few loads, so compute threads call it between pieces of work.
+func (c *Cache) Poll() {
+	if c.disk.Ready() && c.reaping.TryLock() {
+		c.reap(false)
+		c.reaping.Unlock()
+	}
+	if c.backlog.Load() {
+		c.startReads()
+	}
+}
+
+// Changes counts the times that Data or Err may have changed.
+func (c *Cache) Changes() uint32 { return c.changes.Load() }
+
+// Wait sleeps until Changes differs from seen, or for a short while.
+func (c *Cache) Wait(seen uint32) {
+	c.reaping.Lock() // one thread sleeps in the disk, and the others here
+	if c.Changes() == seen {
+		c.reap(true)
+	}
+	c.reaping.Unlock()
+	c.Poll()
+}
+
+func (c *Cache) reap(wait bool) {
+	if c.done = c.disk.Reap(c.done[:0], wait); len(c.done) == 0 {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, r := range c.done {
+		e := &c.entries[r.Tag]
+		c.inFlight--
+		e.state = loaded
+		if r.Err != nil {
+			if e.wanted { // a failed guess is tried again if it turns out right
+				err := r.Err
+				c.err.CompareAndSwap(nil, &err)
+			}
+			e.class.free = append(e.class.free, e.slot)
+			e.slot, e.state, e.expected = nil, absent, false
+		}
+		e.settle()
+	}
+	c.changes.Add(1)
+	c.backlog.Store(true)
+}
+
+func (c *Cache) startReads() {
+	for r := c.nextRead(); r != nil; r = c.nextRead() {
+		if c.config.Poison {
+			for i := range r.Buf {
+				r.Buf[i] = 0xff // a NaN in every float format
+			}
+		}
+		c.disk.Submit(r) // a system call, so not under the lock
+	}
+}
+
+func (c *Cache) nextRead() *flash.Read {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.backlog.Store(false)
+	for ; c.next < len(c.wanted); c.next++ {
+		e := c.wanted[c.next]
+		if e.state != absent {
+			c.adopt(e)
+			c.changes.Add(1)
+			continue
+		}
+		if c.inFlight >= max(c.config.Window, c.ahead) || !c.assign(e) {
+			return nil
+		}
+		c.next++
+		e.wanted, e.early = true, false
+		return &e.read
+	}
+	for c.guessed < len(c.guesses) && c.inFlight < c.ahead {
+		e := c.guesses[c.guessed]
+		if e.state != absent {
+			c.guessed++
+			continue
+		}
+		if !e.class.roomForGuess() || !c.assign(e) {
+			return nil
+		}
+		c.guessed++
+		e.expected, e.early = true, true
+		return &e.read
+	}
+	return nil
+}
+
+// assign gives an absent slice a slot and prepares its read. The read covers
+// whole pages and the slice keeps the file's misalignment, so nothing is copied.
+func (c *Cache) assign(e *entry) bool {
+	slot, ok := e.class.take()
+	if !ok {
+		return false
+	}
+	b := &c.banks[e.bank]
+	e.slot, e.state = slot, reading
+	e.read, e.start = flash.Cover(b.File, slot, b.Offset+int64(e.expert)*b.Size, b.Size, c.config.Align)
+	e.read.Tag = int32(c.first[e.bank]) + e.expert
+	e.settle()
+	c.inFlight++
+	c.stats.ReadBytes += b.Size
+	return true
+}

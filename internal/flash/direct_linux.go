@@ -1,0 +1,17 @@
+package flash
+
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+func openDirect(path string) (*os.File, error) {
+	return os.OpenFile(path, os.O_RDONLY|unix.O_DIRECT, 0)
+}
+
+func adviseRandom(f *os.File) { _ = unix.Fadvise(int(f.Fd()), 0, 0, unix.FADV_RANDOM) }
+
+func dropCached(f *os.File, offset, size int64) {
+	_ = unix.Fadvise(int(f.Fd()), offset, size, unix.FADV_DONTNEED)
+}

@@ -1,0 +1,210 @@
+package moe
+
+import (
+	"sync/atomic"
+	"time"
+	"unsafe"
+
+	"github.com/bigmoe/bigmoe/internal/expertcache"
+	"github.com/bigmoe/bigmoe/internal/kernel"
+	"github.com/bigmoe/bigmoe/internal/offheap"
+	"github.com/bigmoe/bigmoe/internal/spin"
+)
+
+// product is the state that ggml's threads share while they compute one node.
+//
+// The first thread to arrive lays out the work. Each then sweeps the parts
+// from its own starting point, so that it streams through memory alone, and
+// takes whatever others have not reached. Parts that are still on disk are
+// passed over and come round again. ggml's barrier separates nodes, so the last
+// thread to leave can reset the state.
+type product struct {
+	kernel     kernel.Kernel
+	cols, step int // step is the rows taken at a time
+	parts      []part
+	cells      []kernel.Cell
+	inputs     offheap.Buffer
+	inputBytes int
+	inputRows  int32 // still to be quantised for this node
+
+	_                     [64]byte // the counters below get a cache line apart from the above
+	arrived, left         atomic.Int32
+	ready                 atomic.Bool
+	nextInput, inputsDone atomic.Int32
+}
+
+// A part is one expert, or one thread's share of a dense matrix.
+type part struct {
+	weights unsafe.Pointer // nil for an expert
+	key     expertcache.Key
+	cells   []kernel.Cell
+	end     int32
+	next    atomic.Int32 // first row not taken
+	done    atomic.Int32 // rows finished, for an expert
+	_       [72]byte     // parts are written by different threads
+}
+
+func (s *Seam) multiply(index, thread, threads int) {
+	p, j := &s.product, &s.graph.jobs[index]
+	if p.arrived.Add(1) == 1 {
+		opens := j.role == Experts && s.graph.layers[j.layer].firstJob == index
+		s.prepare(j, opens, threads)
+		p.ready.Store(true)
+		s.percent.Store(int32(100 * index / len(s.graph.jobs)))
+		s.Cache.Poll()
+		if opens && s.Lookahead && !s.failed() { // the others are already computing
+			s.guess(j.layer, s.spaces[thread].GGML)
+		}
+	}
+	for w := spin.Waiter(0); !p.ready.Load(); {
+		w.Pause()
+	}
+	p.quantize(j)
+	s.sweep(thread, threads)
+	if p.left.Add(1) == int32(threads) {
+		p.ready.Store(false)
+		p.arrived.Store(0)
+		p.left.Store(0)
+	}
+}
+
+func (s *Seam) prepare(j *job, opensLayer bool, threads int) {
+	p, node := &s.product, j.node
+	p.parts, p.cells, p.inputRows = p.parts[:0], p.cells[:0], 0
+	if opensLayer && !s.failed() {
+		if err := s.route(&s.graph.layers[j.layer]); err != nil {
+			s.Fail(err)
+		}
+		s.ahead.judge(j.layer, &s.routing)
+		s.expect(j.layer)
+	}
+	if s.failed() {
+		return
+	}
+	w, x, previous := node.Src[0], node.Src[1], p.kernel
+	cells := s.routing.most
+	switch {
+	case j.role == Dense:
+		cells = x.Rows()
+		p.kernel = kernel.ForDense(w.Type, cells)
+	case s.Kernels:
+		p.kernel = kernel.ForExperts(w.Type, cells)
+	default:
+		p.kernel = kernel.Reference(w.Type)
+	}
+	p.cols, p.step = int(w.NE[0]), stepFor(int(w.NB[1]), cells, p.kernel == kernel.Reference(w.Type))
+	p.inputBytes = p.kernel.InputBytes(p.cols)
+	inputs := p.inputs.Reserve(x.Rows() * p.inputBytes)
+	if !j.sameInput || p.kernel != previous {
+		p.inputRows = int32(x.Rows())
+		p.nextInput.Store(0)
+		p.inputsDone.Store(0)
+	}
+	cell := func(input, i1, i2 int) kernel.Cell {
+		return kernel.Cell{In: unsafe.Add(inputs, input*p.inputBytes), Out: node.Row(i1, i2)}
+	}
+
+	rows := int(w.NE[1])
+	if j.role == Dense {
+		for i := range x.Rows() {
+			p.cells = append(p.cells, cell(i, i, 0))
+		}
+		share := offheap.RoundUp((rows+threads-1)/threads, kernel.RowGroup)
+		for from := 0; from < rows; from += share {
+			p.add(w.Data, 0, p.cells, from, min(rows, from+share))
+		}
+		return
+	}
+	perToken := int(x.NE[1]) // 1 when a token's experts share their input
+	for _, expert := range s.routing.experts {
+		first := len(p.cells)
+		for _, c := range s.routing.choices[expert] {
+			p.cells = append(p.cells, cell(int(c.token)*perToken+int(c.rank)%perToken, int(c.rank), int(c.token)))
+		}
+		p.add(nil, s.Cache.Key(s.Banks[w], expert), p.cells[first:], 0, rows)
+	}
+}
+
+func (p *product) add(weights unsafe.Pointer, key expertcache.Key, cells []kernel.Cell, from, to int) {
+	p.parts = append(p.parts, part{weights: weights, key: key, cells: cells, end: int32(to)})
+	p.parts[len(p.parts)-1].next.Store(int32(from))
+}
+
+// stepFor sizes a piece of work: small enough that threads finish together and
+// the disk is polled often, large enough to pay for the call.
+func stepFor(rowBytes, cells int, throughGGML bool) int {
+	bytes := 64 << 10
+	if throughGGML || cells > 1 {
+		bytes *= 2
+	}
+	return offheap.RoundUp(max(1, bytes/rowBytes), kernel.RowGroup)
+}
+
+// quantize converts the node's activations, once, with every thread helping.
+func (p *product) quantize(j *job) {
+	if p.inputRows == 0 {
+		return
+	}
+	x, inputs := j.node.Src[1], p.inputs.Reserve(0)
+	for i := int(p.nextInput.Add(1) - 1); i < int(p.inputRows); i = int(p.nextInput.Add(1) - 1) {
+		p.kernel.Quantize(unsafe.Add(inputs, i*p.inputBytes), (*float32)(x.Row(i%int(x.NE[1]), i/int(x.NE[1]))), p.cols)
+		p.inputsDone.Add(1)
+	}
+	for w := spin.Waiter(0); p.inputsDone.Load() < p.inputRows; {
+		w.Pause()
+	}
+}
+
+func (s *Seam) sweep(thread, threads int) {
+	parts := s.product.parts
+	for !s.failed() {
+		seen, missing := s.Cache.Changes(), false
+		for i := range parts {
+			missing = !s.work(&parts[(i+thread*len(parts)/threads)%len(parts)], s.spaces[thread]) || missing
+		}
+		if !missing {
+			return
+		}
+		s.awaitDisk(seen)
+	}
+}
+
+// work computes what is left of a part, or returns false if its weights have not arrived.
+func (s *Seam) work(t *part, space *kernel.Workspace) bool {
+	p := &s.product
+	for t.next.Load() < t.end && !s.failed() {
+		if t.weights == nil && s.Cache.Data(t.key) == nil {
+			return t.next.Load() >= t.end // another thread may have finished and released it
+		}
+		from := t.next.Add(int32(p.step)) - int32(p.step)
+		if from >= t.end {
+			break
+		}
+		m := kernel.Matrix{Data: t.weights, Cols: p.cols, From: int(from), To: min(int(from)+p.step, int(t.end))}
+		if t.weights == nil {
+			m.Data = s.Cache.Data(t.key) // the rows just taken keep it from being released
+		}
+		p.kernel.Multiply(space, m, t.cells)
+		if t.weights == nil && t.done.Add(int32(m.To-m.From)) == t.end {
+			s.Cache.Release(t.key)
+		}
+		s.Cache.Poll()
+	}
+	return true
+}
+
+// spinLimit is about what it costs to sleep and be woken. A read that takes longer is slept through.
+const spinLimit = 300 * time.Microsecond
+
+func (s *Seam) awaitDisk(seen uint32) {
+	start := time.Now()
+	for w := spin.Waiter(0); s.Cache.Changes() == seen && s.Cache.Err() == nil && !s.failed(); w.Pause() {
+		if s.Cache.Poll(); time.Since(start) > spinLimit {
+			s.Cache.Wait(seen)
+		}
+	}
+	s.stalled.Add(int64(time.Since(start)))
+	if err := s.Cache.Err(); err != nil {
+		s.Fail(err)
+	}
+}

@@ -1,0 +1,22 @@
+package offheap
+
+import (
+	"context"
+	"slices"
+
+	"golang.org/x/sys/unix"
+)
+
+func preferHugePages(b []byte) {
+	_ = unix.Madvise(b, unix.MADV_HUGEPAGE) // a kernel without them is only slower
+}
+
+// Populate has the OS back part of a Block with memory now, where it can. It
+// leaves the contents alone, so others may be using it.
+func Populate(ctx context.Context, b []byte) {
+	for piece := range slices.Chunk(b, 4*HugePage) {
+		if ctx.Err() != nil || unix.Madvise(piece, unix.MADV_POPULATE_WRITE) != nil {
+			return
+		}
+	}
+}

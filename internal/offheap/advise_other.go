@@ -1,0 +1,10 @@
+//go:build !linux
+
+package offheap
+
+import "context"
+
+func preferHugePages([]byte) {}
+
+// Populate does nothing here: only Linux can back memory without writing to it.
+func Populate(context.Context, []byte) {}

@@ -1,5 +1,0 @@
-//go:build unix && !linux
-
-package offheap
-
-func preferHugePages([]byte) {}

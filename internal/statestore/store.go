@@ -1,0 +1,148 @@
+// Package statestore keeps computed prefixes on disk, so that they survive a restart.
+//
+// An entry is two files: ID.state, which llama.cpp writes and trusts, and
+// ID.index, which says what it holds and is written last. Several processes
+// may share a folder; at worst one of them computes a prefix again.
+package statestore
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	formatVersion = 1
+	stateSuffix   = ".state"
+	indexSuffix   = ".index"
+)
+
+// A Store is a folder of states, of which it sees those made under its key.
+type Store struct {
+	Dir   string
+	Key   string // names the model and every setting that a state depends on
+	Limit int64  // on the whole folder, other keys included
+}
+
+// An Entry is one stored prefix.
+type Entry struct {
+	Version  int     `json:"version"`
+	Key      string  `json:"key"`
+	Tokens   []int32 `json:"tokens"`
+	Checksum uint32  `json:"crc32c"`
+
+	stem string
+}
+
+// Entries lists the store's prefixes, passing over any that it cannot read or that are not its own.
+func (s *Store) Entries() []Entry {
+	var entries []Entry
+	files, _ := os.ReadDir(s.Dir)
+	for _, file := range files {
+		stem, isIndex := strings.CutSuffix(file.Name(), indexSuffix)
+		if !isIndex {
+			continue
+		}
+		e := Entry{stem: filepath.Join(s.Dir, stem)}
+		data, err := os.ReadFile(e.stem + indexSuffix)
+		if err == nil && json.Unmarshal(data, &e) == nil && e.Version == formatVersion && e.Key == s.Key {
+			entries = append(entries, e)
+		}
+	}
+	return entries
+}
+
+// Open checks an entry and returns the path of its state. A damaged entry is removed.
+func (e Entry) Open() (string, error) {
+	if sum, err := checksum(e.stem + stateSuffix); err != nil || sum != e.Checksum {
+		e.Remove()
+		return "", fmt.Errorf("%s is damaged", e.stem+stateSuffix)
+	}
+	_ = os.Chtimes(e.stem+stateSuffix, time.Time{}, time.Now()) // the least recently used goes first
+	return e.stem + stateSuffix, nil
+}
+
+// Remove deletes an entry.
+func (e Entry) Remove() {
+	os.Remove(e.stem + indexSuffix)
+	os.Remove(e.stem + stateSuffix)
+}
+
+// ErrTooLarge reports a state that would not fit in the store alone.
+var ErrTooLarge = errors.New("the state is larger than the store")
+
+// Put stores the state of tokens, which write puts in a file of about size bytes.
+func (s *Store) Put(tokens []int32, size int64, write func(path string) error) (err error) {
+	const bytesPerToken, slack = 16, 1024 // a token stands in both files
+	if size += bytesPerToken*int64(len(tokens)) + slack; size > s.Limit {
+		return ErrTooLarge
+	}
+	if err := os.MkdirAll(s.Dir, 0o700); err != nil {
+		return err
+	}
+	s.shrinkTo(s.Limit - size)
+	file, err := os.CreateTemp(s.Dir, "*"+stateSuffix) // readable by the user alone
+	if err != nil {
+		return err
+	}
+	file.Close()
+	e := Entry{Version: formatVersion, Key: s.Key, Tokens: tokens, stem: strings.TrimSuffix(file.Name(), stateSuffix)}
+	defer func() {
+		if err != nil {
+			e.Remove()
+		}
+	}()
+	if err := write(file.Name()); err != nil {
+		return err
+	}
+	if e.Checksum, err = checksum(file.Name()); err != nil {
+		return err
+	}
+	index, err := json.Marshal(e)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(e.stem+indexSuffix, index, 0o600)
+}
+
+// shrinkTo removes the least recently used entries, whole or half-written, until the rest fit.
+func (s *Store) shrinkTo(limit int64) {
+	var states []os.FileInfo
+	files, _ := os.ReadDir(s.Dir)
+	for _, file := range files {
+		stem, isState := strings.CutSuffix(file.Name(), stateSuffix)
+		if info, err := file.Info(); isState && err == nil && strings.Trim(stem, "0123456789") == "" { // only names that Put makes
+			states = append(states, info)
+		}
+	}
+	slices.SortFunc(states, func(a, b os.FileInfo) int { return cmp.Compare(b.ModTime().UnixNano(), a.ModTime().UnixNano()) })
+	for _, state := range states {
+		e := Entry{stem: filepath.Join(s.Dir, strings.TrimSuffix(state.Name(), stateSuffix))}
+		limit -= state.Size()
+		if index, err := os.Stat(e.stem + indexSuffix); err == nil {
+			limit -= index.Size()
+		}
+		if limit < 0 {
+			e.Remove()
+		}
+	}
+}
+
+func checksum(path string) (uint32, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return 0, err
+	}
+	defer file.Close()
+	sum := crc32.New(crc32.MakeTable(crc32.Castagnoli))
+	_, err = io.Copy(sum, file)
+	return sum.Sum32(), err
+}

@@ -1,0 +1,166 @@
+package bigmoe
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/bigmoe/bigmoe/internal/engine"
+	"github.com/bigmoe/bigmoe/internal/plan"
+	"github.com/bigmoe/bigmoe/internal/prompt"
+	"github.com/bigmoe/bigmoe/internal/session"
+)
+
+// Model is an open model with its expert cache and its session: the state of
+// the last conversation that it computed. It is safe for concurrent use, and
+// serves one request at a time.
+type Model struct {
+	path    string
+	options Options
+	turn    chan struct{} // held while generating or closing
+
+	// The fields below change only when both turn and mu are held.
+	mu      sync.RWMutex
+	engine  *engine.Engine // nil once closed, or while the file is unusable
+	prompts *prompt.Builder
+	session *session.Session
+	info    Info
+	closed  bool
+}
+
+// Open loads the dense weights of a GGUF model. path names the file, any of
+// its shards, or its folder.
+func Open(ctx context.Context, path string, options Options) (*Model, error) {
+	m := &Model{path: path, options: options, turn: make(chan struct{}, 1)}
+	if err := m.load(ctx); err != nil {
+		return nil, err
+	}
+	return m, nil
+}
+
+func prepare(ctx context.Context, path string, options Options) (*engine.Engine, error) {
+	config := options.engineConfig()
+	if err := config.Check(); err != nil {
+		return nil, err
+	}
+	if err := requireLlama(ctx, options.Progress); err != nil {
+		return nil, err
+	}
+	e, err := engine.Inspect(path)
+	if err != nil {
+		return nil, err
+	}
+	if options.Only != nil {
+		config.Context, err = contextFor(ctx, e, *options.Only, options.Context)
+	}
+	if err == nil {
+		err = e.Prepare(config)
+	}
+	if err != nil {
+		e.Close()
+		return nil, err
+	}
+	return e, nil
+}
+
+// contextFor returns the context that one request needs, and refuses the
+// request before any weight is read if it cannot be served.
+func contextFor(ctx context.Context, e *engine.Engine, r Request, asked int) (int, error) {
+	trained := cmp.Or(e.Model.TrainedContext(), plan.MaxContext)
+	p, err := r.prompt(ctx, prompt.NewBuilder(e.Model), cmp.Or(asked, trained))
+	if err != nil || asked != 0 || r.MaxTokens == 0 && len(p.Tokens) <= plan.ContextUnit {
+		return asked, err
+	}
+	return min(trained, len(p.Tokens)+min(trained, cmp.Or(r.MaxTokens, plan.DefaultContext))), nil
+}
+
+func (m *Model) load(ctx context.Context) error {
+	start := time.Now()
+	e, err := prepare(ctx, m.path, m.options)
+	if err != nil {
+		return err
+	}
+	for _, notice := range e.Plan.Notices {
+		m.options.notice(notice)
+	}
+	err = e.Load(ctx, func(done, total int64) {
+		if m.options.Progress != nil {
+			m.options.Progress("Loading dense weights", done, total)
+		}
+	})
+	if err != nil {
+		e.Close()
+		return err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.engine, m.prompts = e, prompt.NewBuilder(e.Model)
+	m.session = session.New(e, m.options.checkpoints(), m.options.store(e), m.options.notice)
+	m.info = describe(e, m.prompts, m.options, time.Since(start))
+	return nil
+}
+
+func (m *Model) unload() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.engine != nil {
+		m.engine.Close()
+	}
+	m.engine, m.prompts, m.session = nil, nil, nil
+}
+
+// acquire waits for the model's turn. If the file has changed it loads all of
+// it anew, since weights of two files must never meet.
+func (m *Model) acquire(ctx context.Context) error {
+	select {
+	case m.turn <- struct{}{}:
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	var err error
+	if m.closed {
+		err = ErrClosed
+	} else if m.engine == nil || m.engine.Unchanged() != nil {
+		m.unload()
+		m.options.notice(m.path + " has changed; loading it again")
+		err = m.load(ctx)
+	}
+	if err != nil {
+		m.release()
+	}
+	return err
+}
+
+func (m *Model) release() { <-m.turn }
+
+// Close waits for a running request, stores the conversation's state if it is long, and frees the model.
+func (m *Model) Close() error {
+	m.turn <- struct{}{}
+	defer m.release()
+	if m.session != nil {
+		m.session.Save()
+	}
+	m.unload()
+	m.closed = true
+	return nil
+}
+
+// Info describes the model and how it runs.
+func (m *Model) Info() Info {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return m.info
+}
+
+// CountTokens returns the length of a request's prompt. It does not wait for a running request.
+func (m *Model) CountTokens(ctx context.Context, r Request) (int, error) {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	if m.prompts == nil {
+		return 0, errors.New(m.path + " is not loaded")
+	}
+	p, err := r.prompt(ctx, m.prompts, plan.MaxContext)
+	return len(p.Tokens), err
+}

@@ -1,0 +1,92 @@
+package bigmoe
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/bigmoe/bigmoe/internal/chat"
+	"github.com/bigmoe/bigmoe/internal/chat/grammar"
+	"github.com/bigmoe/bigmoe/internal/llama"
+	"github.com/bigmoe/bigmoe/internal/plan"
+	"github.com/bigmoe/bigmoe/internal/prompt"
+)
+
+func (r Request) structured() bool { return r.JSON || r.Schema != nil }
+
+func (r Request) check() error {
+	switch {
+	case len(r.Messages) > 0 && r.Prompt != "":
+		return errors.New("a request has messages or a raw prompt, not both")
+	case len(r.Messages) == 0 && len(r.Tools) > 0:
+		return errors.New("tools need messages, not a raw prompt")
+	case r.MaxTokens < 0:
+		return fmt.Errorf("the most tokens to generate cannot be %d", r.MaxTokens)
+	case r.structured() && (len(r.Tools) > 0 || r.IgnoreEnd):
+		return errors.New("JSON output cannot be combined with tools or with ignoring the end")
+	case r.Sampling != nil:
+		return checkSampling(*r.Sampling)
+	}
+	return nil
+}
+
+func checkSampling(s Sampling) error {
+	for _, field := range []struct {
+		name             string
+		value, low, high float64
+	}{
+		{"temperature", s.Temperature, 0, 100}, {"top-k", float64(s.TopK), 0, 1 << 30}, {"top-p", s.TopP, 0, 1}, {"min-p", s.MinP, 0, 1},
+		{"the repeat penalty", s.RepeatPenalty, 0, 100}, {"the penalty window", float64(s.PenaltyWindow), 0, plan.MaxContext},
+		{"the frequency penalty", s.FrequencyPenalty, -100, 100}, {"the presence penalty", s.PresencePenalty, -100, 100},
+	} {
+		if within := field.value >= field.low && field.value <= field.high; !within { // NaN is not
+			return fmt.Errorf("%s must be between %.0f and %.0f, not %g", field.name, field.low, field.high, field.value)
+		}
+	}
+	return nil
+}
+
+// prompt checks the request and returns its tokens, which leave room in a context of that length.
+func (r Request) prompt(ctx context.Context, b *prompt.Builder, length int) (p prompt.Prompt, err error) {
+	if err := r.check(); err != nil {
+		return p, &RequestError{Err: err}
+	}
+	if len(r.Messages) == 0 {
+		p, err = b.Raw(r.Prompt)
+	} else {
+		p, err = b.Chat(ctx, chat.Request{Messages: r.Messages, Tools: r.Tools, Thinking: r.Thinking, ReasoningEffort: r.ReasoningEffort, Structured: r.structured()})
+	}
+	if err == nil && len(p.Tokens) >= length {
+		err = &RequestError{Err: &TooLongError{Tokens: len(p.Tokens), Context: length}}
+	}
+	return p, err
+}
+
+// sampler returns the request's sampler, which must be closed.
+func (r Request) sampler(vocab *llama.Vocab, sampling Sampling, prompt []llama.Token) (*llama.Sampler, error) {
+	if r.Sampling != nil {
+		sampling = *r.Sampling
+	}
+	banned := vocab.Suppressed()
+	for t := llama.Token(0); r.IgnoreEnd && int(t) < vocab.Size(); t++ {
+		if vocab.Ends(t) {
+			banned = append(banned, t)
+		}
+	}
+	s := vocab.NewSampler(sampling, banned)
+	for _, t := range prompt[max(0, len(prompt)-sampling.PenaltyWindow):] {
+		s.Remember(t)
+	}
+	if !r.structured() {
+		return s, nil
+	}
+	gbnf, err := grammar.JSON(r.Schema)
+	if err == nil {
+		err = s.SetGrammar(vocab, gbnf)
+	}
+	if err != nil {
+		s.Close()
+		return nil, &RequestError{Err: err}
+	}
+	return s, nil
+}
