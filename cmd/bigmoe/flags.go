@@ -88,3 +88,10 @@ func samplingFlags(flags *pflag.FlagSet) func(bigmoe.Sampling) *bigmoe.Sampling 
 		return &s
 	}
 }
+
+// stateFlags adds the flags of the commands that hold conversations.
+func stateFlags(flags *pflag.FlagSet, o *bigmoe.Options) {
+	flags.StringVar(&o.StateDir, "state-dir", "", "keep long prompts' state in `DIR` (default: in the user's cache)")
+	flags.Var(sizeFlag{&o.StateLimit, 0}, "state-limit", "cap on that folder; auto is 4G")
+	flags.BoolVar(&o.NoStateStore, "no-state", false, "keep no prompt on disk")
+}
