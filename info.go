@@ -20,6 +20,9 @@ type Info struct {
 	Path, Name, Architecture string
 	Size, ExpertBytes        int64
 	HasTemplate, HasTools    bool
+	VocabularySize           int
+	// DenseBytes are the weights that every token uses, and RoutedBytes the experts that one token is routed to.
+	DenseBytes, RoutedBytes int64
 	// Lossless reports that every logit has stock llama.cpp's bits.
 	Lossless bool
 	// Sampling is what the model's file recommends, and llama.cpp's defaults where it is silent.
@@ -34,6 +37,7 @@ func describe(e *engine.Engine, prompts *prompt.Builder, o Options, loadTime tim
 	info := Info{
 		Path: e.File.Shards[0], Name: e.File.Name, Architecture: e.File.Architecture, Size: e.File.Size, ExpertBytes: e.Facts.Experts,
 		HasTemplate: prompts.HasTemplate(), HasTools: prompts.SupportsTools(), Lossless: true,
+		VocabularySize: e.Model.Vocab.Size(), DenseBytes: e.Facts.Dense, RoutedBytes: e.Facts.TokenExperts,
 		Sampling: recommendedSampling(e.File.Values), Plan: e.Plan, LoadTime: loadTime,
 	}
 	add := func(name string, value any) {

@@ -18,6 +18,8 @@ func (r Request) check() error {
 	switch {
 	case len(r.Messages) > 0 && r.Prompt != "":
 		return errors.New("a request has messages or a raw prompt, not both")
+	case len(r.Tokens) > 0 && (len(r.Messages) > 0 || r.Prompt != ""):
+		return errors.New("a request with tokens cannot also have messages or a raw prompt")
 	case len(r.Messages) == 0 && len(r.Tools) > 0:
 		return errors.New("tools need messages, not a raw prompt")
 	case r.MaxTokens < 0:
@@ -51,9 +53,12 @@ func (r Request) prompt(ctx context.Context, b *prompt.Builder, length int) (p p
 	if err := r.check(); err != nil {
 		return p, &RequestError{Err: err}
 	}
-	if len(r.Messages) == 0 {
+	switch {
+	case len(r.Tokens) > 0:
+		p, err = b.Exact(r.Tokens)
+	case len(r.Messages) == 0:
 		p, err = b.Raw(r.Prompt)
-	} else {
+	default:
 		p, err = b.Chat(ctx, chat.Request{Messages: r.Messages, Tools: r.Tools, Thinking: r.Thinking, ReasoningEffort: r.ReasoningEffort, Structured: r.structured()})
 	}
 	if err == nil && len(p.Tokens) >= length {

@@ -51,12 +51,14 @@ const (
 	ThinkingOff     = chat.ThinkingOff
 )
 
-// Request asks for the next turn of Messages, or for the continuation of a raw Prompt.
+// Request asks for the next turn of Messages, or for the continuation of a raw Prompt or of Tokens.
 type Request struct {
 	// Messages is the whole conversation so far. It is rendered with the model's own template.
 	Messages []Message
 	// Prompt is used as it is when there are no Messages. Special tokens may be spelled in it.
 	Prompt string
+	// Tokens are a prompt in place of both, used exactly as given. Each is below Info.VocabularySize.
+	Tokens []int32
 
 	Tools           []Tool
 	Thinking        Thinking

@@ -66,10 +66,25 @@ func refuse(format string, args ...any) error {
 	return &chat.RequestError{Err: fmt.Errorf(format, args...)}
 }
 
+var errNoTokenizer = errors.New("this model has no tokenizer, so it cannot read or write text")
+
+// Exact makes a prompt of just these tokens.
+func (b *Builder) Exact(tokens []llama.Token) (Prompt, error) {
+	if !b.vocab.HasTokenizer() {
+		return Prompt{}, errNoTokenizer
+	}
+	for i, t := range tokens {
+		if t < 0 || int(t) >= b.vocab.Size() {
+			return Prompt{}, refuse("the prompt has token %d at index %d, but the model's tokens are 0 to %d", t, i, b.vocab.Size()-1)
+		}
+	}
+	return Prompt{builder: b, Tokens: slices.Clone(tokens)}, nil
+}
+
 // Raw makes a prompt of text as it is; special tokens may be spelled in it.
 func (b *Builder) Raw(text string) (Prompt, error) {
 	if !b.vocab.HasTokenizer() {
-		return Prompt{}, errors.New("this model has no tokenizer, so it cannot read or write text")
+		return Prompt{}, errNoTokenizer
 	}
 	p := Prompt{builder: b, Tokens: b.tokenize(chat.Prompt{Text: text})}
 	if len(p.Tokens) == 0 {
