@@ -22,7 +22,7 @@ func Bandwidth(threads int, t llama.Type) (ours, ggml, memory float64) {
 	const cols, rounds = 2048, 9
 	b := newWorkload(t, threads, BandwidthBytes, cols)
 	defer b.close()
-	seconds := medians(rounds, b.product(ForExperts(t, 1), 1, b.rowsIn(1<<20)), b.product(Reference(t), 1, b.rowsIn(1<<20)), b.read)
+	seconds := medians(rounds, b.vectorJobs(ForExperts(t, 1))...)
 	size := float64(len(b.weights))
 	return size / seconds[0], size / seconds[1], size / seconds[2]
 }
@@ -45,7 +45,7 @@ func medians(rounds int, jobs ...func()) []float64 {
 	return middle
 }
 
-// A workload is a matrix of random weights, and threads to go through it.
+// A workload is a matrix of weights, random for the types that have kernels and else zero, and threads to go through it.
 type workload struct {
 	t          llama.Type
 	rows, cols int
@@ -58,10 +58,12 @@ func newWorkload(t llama.Type, threads, size, cols int) *workload {
 	b := &workload{t: t, cols: cols}
 	b.rows = b.rowsIn(size)
 	b.weights = offheap.Slice[byte](b.newBuffer(), b.rows*t.RowBytes(cols))
-	// Quantised rows are valid for every type, and never slow down a product with denormals.
-	floats := make([]float32, RowGroup*cols)
-	randomInput(rand.New(rand.NewPCG(1, 1)), floats)
-	for filled := copy(b.weights, t.Quantize(floats, cols)); filled < len(b.weights); {
+	// Every page is written, or they would all be the OS's one page of zeros.
+	group := b.weights[:RowGroup*t.RowBytes(cols)]
+	if _, ok := scalesAt[t]; ok {
+		randomWeights(rand.New(rand.NewPCG(1, 1)), t, group, usualScale)
+	}
+	for filled := len(group); filled < len(b.weights); {
 		filled += copy(b.weights[filled:], b.weights[:filled])
 	}
 	for range max(threads, 1) {
@@ -89,18 +91,18 @@ func (b *workload) rowsIn(size int) int {
 	return max(size/b.t.RowBytes(b.cols)/RowGroup, 1) * RowGroup
 }
 
-// share has the threads take the rows, step at a time.
+// share has the threads take the rows in long runs, and go through those step at a time.
 func (b *workload) share(step int, do func(w *Workspace, from, to int)) {
+	run := offheap.RoundUp(b.rows/(64*len(b.threads))+1, step)
 	var next atomic.Int64
 	var all sync.WaitGroup
 	for _, w := range b.threads {
 		all.Go(func() {
-			for {
-				from := int(next.Add(int64(step))) - step
-				if from >= b.rows {
-					return
+			for end := 0; end < b.rows; {
+				end = int(next.Add(int64(run)))
+				for from := end - run; from < min(end, b.rows); from += step {
+					do(w, from, min(from+step, b.rows))
 				}
-				do(w, from, min(from+step, b.rows))
 			}
 		})
 	}
@@ -116,6 +118,16 @@ func (b *workload) product(k Kernel, n, step int) func() {
 	return func() {
 		b.share(step, func(w *Workspace, from, to int) { k.Multiply(w, Matrix{data, b.cols, from, to}, cells) })
 	}
+}
+
+// vectorJobs returns the product with one cell by k, the same by ggml, and a
+// plain read. ggml gets more rows at a time, which hides the cost of calling it.
+func (b *workload) vectorJobs(k Kernel) []func() {
+	ggml := b.product(Reference(b.t), 1, b.rowsIn(1<<20))
+	if k == Reference(b.t) {
+		return []func(){ggml, ggml, b.read}
+	}
+	return []func(){b.product(k, 1, b.rowsIn(128<<10)), ggml, b.read}
 }
 
 func (b *workload) read() {

@@ -28,15 +28,14 @@ func benchEachKernel(b *testing.B, bench func(b *testing.B, typ llama.Type, k Ke
 	}
 }
 
-// BenchmarkVector multiplies weights in memory by one cell on every core, 128 KiB
-// at a time. ggml gets more at a time, which hides the cost of calling it.
+// BenchmarkVector multiplies weights in memory by one cell on every core.
 func BenchmarkVector(b *testing.B) {
 	benchEachKernel(b, func(b *testing.B, typ llama.Type, k Kernel) {
 		for _, cols := range []int{768, 2048, 4096} {
 			b.Run(fmt.Sprint("cols=", cols), func(b *testing.B) {
 				load := newWorkload(typ, runtime.GOMAXPROCS(0), BandwidthBytes, cols)
 				defer load.close()
-				seconds := medians(b.N, load.product(k, 1, load.rowsIn(128<<10)), load.product(Reference(typ), 1, load.rowsIn(1<<20)), load.read)
+				seconds := medians(b.N, load.vectorJobs(k)...)
 				b.ReportMetric(0, "ns/op")
 				b.ReportMetric(float64(len(load.weights))/seconds[0]/1e9, "GB/s")
 				b.ReportMetric(seconds[1]/seconds[0], "x-ggml")
@@ -64,7 +63,7 @@ func BenchmarkBatch(b *testing.B) {
 	benchEachKernel(b, func(b *testing.B, typ llama.Type, k Kernel) {
 		for _, cells := range []int{4, 8, 32, 512} {
 			b.Run(fmt.Sprint("cells=", cells), func(b *testing.B) {
-				load := newWorkload(typ, runtime.GOMAXPROCS(0), min(128<<20, 2<<30/cells), 2048)
+				load := newWorkload(typ, runtime.GOMAXPROCS(0), min(128<<20, 1<<30/cells), 2048)
 				defer load.close()
 				seconds := medians(b.N, load.product(k, cells, 128), load.product(Reference(typ), cells, 256), load.product(dense{reference(typ)}, cells, 256))
 				b.ReportMetric(0, "ns/op")

@@ -19,27 +19,32 @@ type instructionSet struct {
 
 var (
 	// Every CPU with AVX2 and FMA has F16C, which package cpu does not report.
-	avx2   = instructionSet{"avx2", cpu.X86.HasAVX2 && cpu.X86.HasFMA, 16, transposeAVX2}
+	avx2 = instructionSet{"avx2", cpu.X86.HasAVX2 && cpu.X86.HasFMA, 16, transposeAVX2}
+	// These came together with Ice Lake and Zen 4.
 	avx512 = instructionSet{
-		"avx512", avx2.present && cpu.X86.HasAVX512BW && cpu.X86.HasAVX512DQ && cpu.X86.HasAVX512VL && cpu.X86.HasAVX512VNNI,
+		"avx512", avx2.present && cpu.X86.HasAVX512BW && cpu.X86.HasAVX512DQ && cpu.X86.HasAVX512VL &&
+			cpu.X86.HasAVX512VNNI && cpu.X86.HasAVX512VBMI && cpu.X86.HasAVX512GFNI,
 		32, transposeAVX512,
 	}
-	// avx512Bytes adds the byte permutes of Ice Lake and Zen 4.
-	avx512Bytes = instructionSet{"avx512", avx512.present && cpu.X86.HasAVX512VBMI && cpu.X86.HasAVX512BITALG, 32, transposeAVX512}
 )
 
 var wideKernels = []wide{
 	{t: llama.Q4_K, set: &avx512, dot: dotQ4KAVX512, unpack: unpackQ4KAVX512, multiply: tileMinimumsAVX512},
 	{t: llama.Q5_K, set: &avx512, dot: dotQ5KAVX512, unpack: unpackQ5KAVX512, multiply: tileMinimumsAVX512},
 	{t: llama.Q6_K, set: &avx512, dot: dotQ6KAVX512, unpack: unpackQ6KAVX512, multiply: tileBiasedAVX512},
-	{t: llama.IQ2_XXS, set: &avx512Bytes, dot: dotIQ2XXSAVX512, unpack: unpackIQ2XXSAVX512, multiply: tileBiasedAVX512},
-	{t: llama.IQ2_XS, set: &avx512Bytes, dot: dotIQ2XSAVX512, unpack: unpackIQ2XSAVX512, multiply: tileBiasedAVX512},
-	{t: llama.IQ2_S, set: &avx512Bytes, dot: dotIQ2SAVX512, unpack: unpackIQ2SAVX512, multiply: tileBiasedAVX512},
-	{t: llama.IQ3_XXS, set: &avx512Bytes, dot: dotIQ3XXSAVX512, unpack: unpackIQ3XXSAVX512, multiply: tileBiasedAVX512},
-	{t: llama.IQ3_S, set: &avx512Bytes, dot: dotIQ3SAVX512, unpack: unpackIQ3SAVX512, multiply: tileBiasedAVX512},
+	{t: llama.IQ2_XXS, set: &avx512, dot: dotIQ2XXSAVX512, unpack: unpackIQ2XXSAVX512, multiply: tileBiasedAVX512},
+	{t: llama.IQ2_XS, set: &avx512, dot: dotIQ2XSAVX512, unpack: unpackIQ2XSAVX512, multiply: tileBiasedAVX512},
+	{t: llama.IQ2_S, set: &avx512, dot: dotIQ2SAVX512, unpack: unpackIQ2SAVX512, multiply: tileBiasedAVX512},
+	{t: llama.IQ3_XXS, set: &avx512, dot: dotIQ3XXSAVX512, unpack: unpackIQ3XXSAVX512, multiply: tileBiasedAVX512},
+	{t: llama.IQ3_S, set: &avx512, dot: dotIQ3SAVX512, unpack: unpackIQ3SAVX512, multiply: tileBiasedAVX512},
 	{t: llama.Q4_K, set: &avx2, dot: dotQ4KAVX2, unpack: unpackQ4KAVX2, multiply: tileQ4KAVX2},
 	{t: llama.Q5_K, set: &avx2, dot: dotQ5KAVX2, unpack: unpackQ5KAVX2, multiply: tileQ5KAVX2},
 	{t: llama.Q6_K, set: &avx2, dot: dotQ6KAVX2, unpack: unpackQ6KAVX2, multiply: tileQ6KAVX2},
+	{t: llama.IQ2_XXS, set: &avx2, dot: dotIQ2XXSAVX2, unpack: unpackIQ2XXSAVX2, multiply: tileIQAVX2},
+	{t: llama.IQ2_XS, set: &avx2, dot: dotIQ2XSAVX2, unpack: unpackIQ2XSAVX2, multiply: tileIQAVX2},
+	{t: llama.IQ2_S, set: &avx2, dot: dotIQ2SAVX2, unpack: unpackIQ2SAVX2, multiply: tileIQAVX2},
+	{t: llama.IQ3_XXS, set: &avx2, dot: dotIQ3XXSAVX2, unpack: unpackIQ3XXSAVX2, multiply: tileIQAVX2},
+	{t: llama.IQ3_S, set: &avx2, dot: dotIQ3SAVX2, unpack: unpackIQ3SAVX2, multiply: tileIQAVX2},
 }
 
 var narrowKernels = []narrow{
@@ -84,6 +89,11 @@ func dotIQ3SAVX512(out, weights, in unsafe.Pointer, blocks, rows int, grid *grid
 func dotQ4KAVX2(out, weights, in unsafe.Pointer, blocks, rows int, grid *grid)
 func dotQ5KAVX2(out, weights, in unsafe.Pointer, blocks, rows int, grid *grid)
 func dotQ6KAVX2(out, weights, in unsafe.Pointer, blocks, rows int, grid *grid)
+func dotIQ2XXSAVX2(out, weights, in unsafe.Pointer, blocks, rows int, grid *grid)
+func dotIQ2XSAVX2(out, weights, in unsafe.Pointer, blocks, rows int, grid *grid)
+func dotIQ2SAVX2(out, weights, in unsafe.Pointer, blocks, rows int, grid *grid)
+func dotIQ3XXSAVX2(out, weights, in unsafe.Pointer, blocks, rows int, grid *grid)
+func dotIQ3SAVX2(out, weights, in unsafe.Pointer, blocks, rows int, grid *grid)
 
 func unpackQ4KAVX512(out *unpacked, weights unsafe.Pointer, stride, rows int, ahead uintptr, grid *grid)
 func unpackQ5KAVX512(out *unpacked, weights unsafe.Pointer, stride, rows int, ahead uintptr, grid *grid)
@@ -96,12 +106,18 @@ func unpackIQ3SAVX512(out *unpacked, weights unsafe.Pointer, stride, rows int, a
 func unpackQ4KAVX2(out *unpacked, weights unsafe.Pointer, stride, rows int, ahead uintptr, grid *grid)
 func unpackQ5KAVX2(out *unpacked, weights unsafe.Pointer, stride, rows int, ahead uintptr, grid *grid)
 func unpackQ6KAVX2(out *unpacked, weights unsafe.Pointer, stride, rows int, ahead uintptr, grid *grid)
+func unpackIQ2XXSAVX2(out *unpacked, weights unsafe.Pointer, stride, rows int, ahead uintptr, grid *grid)
+func unpackIQ2XSAVX2(out *unpacked, weights unsafe.Pointer, stride, rows int, ahead uintptr, grid *grid)
+func unpackIQ2SAVX2(out *unpacked, weights unsafe.Pointer, stride, rows int, ahead uintptr, grid *grid)
+func unpackIQ3XXSAVX2(out *unpacked, weights unsafe.Pointer, stride, rows int, ahead uintptr, grid *grid)
+func unpackIQ3SAVX2(out *unpacked, weights unsafe.Pointer, stride, rows int, ahead uintptr, grid *grid)
 
 func tileMinimumsAVX512(tile *tile, sums *tileSums, cells []Cell, inAt, outAt int)
 func tileBiasedAVX512(tile *tile, sums *tileSums, cells []Cell, inAt, outAt int)
 func tileQ4KAVX2(tile *tile, sums *tileSums, cells []Cell, inAt, outAt int)
 func tileQ5KAVX2(tile *tile, sums *tileSums, cells []Cell, inAt, outAt int)
 func tileQ6KAVX2(tile *tile, sums *tileSums, cells []Cell, inAt, outAt int)
+func tileIQAVX2(tile *tile, sums *tileSums, cells []Cell, inAt, outAt int)
 
 func multiplyQ80AVX512(cells []Cell, weights unsafe.Pointer, blocks, rows, outAt int, fp4 *fp4Tables)
 func multiplyQ40AVX512(cells []Cell, weights unsafe.Pointer, blocks, rows, outAt int, fp4 *fp4Tables)

@@ -21,5 +21,14 @@
 	VMOVSHDUP x, spare; VADDSS spare, x, x
 #define SUM8(y, x, spare) VEXTRACTF128 $1, y, spare; VADDPS spare, x, x; SUM4(x, spare)
 
-// NOTHING stands in for a step that a type does not have.
-#define NOTHING
+// SUM_FOURS is SUM4 on every 16 bytes of z.
+#define SUM_FOURS(z, spare) VPERMILPS $0x4e, z, spare; VADDPS spare, z, z; VMOVSHDUP z, spare; VADDPS spare, z, z
+
+// HALVES fills z's low half with the 64-bit number low, and its high half with high. It clobbers AX and Y0.
+#define HALVES(low, high, z) \
+	MOVQ $(low), AX; VPBROADCASTQ AX, z; \
+	MOVQ $(high), AX; VPBROADCASTQ AX, Y0; VINSERTI64X4 $1, Y0, z, z
+
+// Matrices for VGF2P8AFFINEQB, which shifts and masks bytes in one step. Byte 7-i selects the bits that add up to bit i.
+#define LOW_NIBBLE 0x0102040800000000
+#define HIGH_NIBBLE 0x1020408000000000

@@ -9,9 +9,21 @@ QUADS4(·counting, 0, FROM(0), FROM(4), FROM(8), FROM(12))
 QUADS4(·counting, 32, FROM(16), FROM(20), FROM(24), FROM(28))
 GLOBL ·counting(SB), RODATA|NOPTR, $64
 
-// The shifts 0, 0, 0, 4 and 0, 2, 0, 2 of SIX_BITS.
-QUADS4(·sixBitShifts, 0, 0, 4<<32, 2<<32, 2<<32)
-GLOBL ·sixBitShifts(SB), RODATA|NOPTR, $32
+// The pairs, masks and factors of SIX_BITS, each for the scales and then for the minimums. The first
+// four of each are the low bits of a byte. The others have a nibble, under the top bits of those bytes.
+QUADS4(·sixBits, 0, 0x0707060605050404, 0x070f060e050d040c, 0x0b0b0a0a09090808, 0x0b0f0a0e090d080c)
+QUADS4(·sixBits, 32, 0x003f003f003f003f, 0xc00fc00fc00fc00f, 0x003f003f003f003f, 0xc0f0c0f0c0f0c0f0)
+QUADS4(·sixBits, 64, 0x0010001000100010, 0x0410041004100410, 0x0010001000100010, 0x0401040104010401)
+GLOBL ·sixBits(SB), RODATA|NOPTR, $96
+
+// The words of two rows' first 16 bytes that are the scale and the minimums' scale, four times each.
+QUADS4(·halvesOfPair, 0, 0, 0x0001000100010001, 0x0010001000100010, 0x0011001100110011)
+GLOBL ·halvesOfPair(SB), RODATA|NOPTR, $32
+
+// The matrices that move each bit of a byte above a nibble.
+QUADS4(·fifthBits, 0, 1<<24, 1<<25, 1<<26, 1<<27)
+QUADS4(·fifthBits, 32, 1<<28, 1<<29, 1<<30, 1<<31)
+GLOBL ·fifthBits(SB), RODATA|NOPTR, $64
 
 // Byte shuffles. The j-th of pickWord fills each half of a vector with its word j.
 #define WORD_AT(j) (0x0100010001000100+j*0x0202020202020202)
@@ -33,3 +45,20 @@ GLOBL ·afterPacking(SB), RODATA|NOPTR, $32
 // Shifts that leave low nibbles in a vector's first 16 bytes, and high ones in its second.
 QUADS4(·nibbleShifts, 0, 0, 0, 4, 4)
 GLOBL ·nibbleShifts(SB), RODATA|NOPTR, $32
+
+// Byte n of the first four fills the n-th eight. Masked with the first half of signBits and
+// added to the second, each of eight such bytes is negative if its own bit was set, and else positive.
+QUADS4(·signBytes, 0, 0, 0x0101010101010101, 0x0202020202020202, 0x0303030303030303)
+GLOBL ·signBytes(SB), RODATA|NOPTR, $32
+QUADS2(·signBits, 0, 0x8040201008040201, 0x01406070787c7e7f)
+GLOBL ·signBits(SB), RODATA|NOPTR, $16
+
+// The top bit, for each nibble with an odd number of ones.
+QUADS2(·oddNibbles, 0, 0x8000008000808000, 0x0080800080000080)
+GLOBL ·oddNibbles(SB), RODATA|NOPTR, $16
+
+// The 32-bit lanes 0, 4, ... 28, and the words 1, 2, 4, ... 1<<15.
+QUADS4(·everyNibble, 0, 0|4<<32, 8|12<<32, 16|20<<32, 24|28<<32)
+GLOBL ·everyNibble(SB), RODATA|NOPTR, $32
+QUADS4(·everyBit, 0, 0x0008000400020001, 0x0080004000200010, 0x0800040002000100, 0x8000400020001000)
+GLOBL ·everyBit(SB), RODATA|NOPTR, $32

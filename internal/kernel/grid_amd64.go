@@ -22,7 +22,8 @@ type grid struct {
 	Fields [4][64]uint8
 	// ScaleBits holds, for each 16 weights, the position of the bit below their scale's four.
 	ScaleBits [16]uint16
-	Unit      float32 // the value of a magnitude of 1 under the smallest scale
+	Plain     [8 << 10]uint8 // the points as bytes, for AVX2
+	Unit      float32        // the value of a magnitude of 1 under the smallest scale
 }
 
 // A gridFormat says how a type stores what readGrid needs.
@@ -52,6 +53,7 @@ func readGrid(t llama.Type) *grid {
 		return nil
 	}
 	g, magnitudes, bits := &grid{Unit: f.unit}, readMagnitudes(t, f), 16/f.width
+	copy(g.Plain[:], magnitudes)
 	levels := slices.Compact(slices.Sorted(slices.Values(magnitudes)))
 	for i, magnitude := range magnitudes {
 		g.Points[i/f.width] |= uint16(slices.Index(levels, magnitude) << (i % f.width * bits))

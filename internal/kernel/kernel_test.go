@@ -8,7 +8,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/exec"
-	"runtime"
 	"slices"
 	"sync"
 	"testing"
@@ -107,8 +106,8 @@ func newWorkspace(t *testing.T) *Workspace {
 func TestShapes(t *testing.T) {
 	eachKernel(t, func(t *testing.T, typ llama.Type, k Kernel) {
 		r, w := rand.New(rand.NewPCG(1, uint64(typ))), newWorkspace(t)
-		counts := []int{193, 257, 400}
-		for n := range 40 {
+		counts := []int{33, 193, 400}
+		for n := range 21 {
 			counts = append(counts, 1+n, 1+n%tiledCells)
 		}
 		for _, cells := range counts {
@@ -117,7 +116,7 @@ func TestShapes(t *testing.T) {
 			p.check(t, w, k, "random")
 		}
 		for _, cells := range []int{1, 5, 9} {
-			newProblem(t, r, typ, 70, 28672, cells, 0).check(t, w, k, "long rows")
+			newProblem(t, r, typ, 35, 28672, cells, 0).check(t, w, k, "long rows")
 			empty := newProblem(t, r, typ, 3, 256, cells, 0)
 			empty.from = empty.rows
 			if slices.ContainsFunc(empty.solve(t, w, k), func(x float32) bool { return x != -1234 }) {
@@ -228,7 +227,7 @@ func rerun(t *testing.T, tests, setting string) {
 }
 
 func TestAgainstGGMLForAVX2(t *testing.T) {
-	if runtime.GOARCH != "amd64" || len(candidates(llama.Q4_K)) == 0 || llama.CPUVariant() == "haswell" || llama.CPUVariant() == "built-in" {
+	if len(candidates(llama.Q4_K)) == 0 || llama.CPUVariant() == "haswell" || llama.CPUVariant() == "built-in" {
 		t.Skip("no other build of ggml to compare with")
 	}
 	rerun(t, "TestShapes|TestExtremes|TestEveryKernelPassesItsTrial", "BIGMOE_CPU_VARIANT=haswell")

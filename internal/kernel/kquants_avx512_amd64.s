@@ -1,18 +1,13 @@
-// Q4_K, Q5_K and Q6_K for AVX-512. USE also gets the vector's spreading indices.
+// Q4_K, Q5_K and Q6_K for AVX-512. The first two have their dot in pairs_avx512_amd64.s.
 
 #include "wide_avx512_amd64.h"
 
 #define STORE_QUANTS(j, spread, z) VMOVDQU64 z, (64*j)(DI)
 
-// HALVES fills z's low half with the 64-bit number low, and its high half with high.
-#define HALVES(low, high, z) \
-	MOVQ $(low), AX; VPBROADCASTQ AX, z; \
-	MOVQ $(high), AX; VPBROADCASTQ AX, Y0; VINSERTI64X4 $1, Y0, z, z
-
 // Q4_K: after the scales, each 32 bytes hold 32 weights in their low nibbles and the next 32 in their high ones.
-#define SETUP_Q4K SPREAD_SETUP(4); SPLAT(0x0f0f0f0f, Z13); SIX_BITS_SETUP; HALVES(0, 4, Z20)
-#define NIBBLES(at) VBROADCASTI64X4 (at)(SI), Z1; VPSRLVQ Z20, Z1, Z1; VPANDQ Z13, Z1, Z1
-#define SCALES_AND_MINIMUMS SIX_BITS; VPMOVZXBW X4, Y4; VEXTRACTI128 $1, Y4, X6
+#define SETUP_Q4K HALVES(LOW_NIBBLE, HIGH_NIBBLE, Z20); SIX_BITS_SETUP
+#define NIBBLES(at) VBROADCASTI64X4 (at)(SI), Z1; VGF2P8AFFINEQB $0, Z20, Z1, Z1
+#define SCALES_AND_MINIMUMS VBROADCASTI128 (SI), Y4; SIX_BITS(Y4, Y10, Y11, Y12, Y4)
 #define DECODE_Q4K(USE) \
 	SCALES_AND_MINIMUMS; \
 	NIBBLES(16); USE(0, Z16, Z1); \
@@ -23,10 +18,8 @@
 #define STORE_WITH_MINIMUMS(DECODE) \
 	DECODE(STORE_QUANTS); \
 	VPMOVZXWQ X4, Z1; VMOVDQU64 Z1, unpacked_Scales(DI); \
-	VMOVDQU X6, unpacked_Terms(DI); \
-	BOTH_HALVES; VMOVQ X5, unpacked_D(DI)
-
-#define PRODUCTS_Q4K LANES(DECODE_Q4K, MULTIPLY); MINIMUMS_Q4K
+	VEXTRACTI128 $1, Y4, unpacked_Terms(DI); \
+	STORE_HALVES
 
 // Q5_K: the same after 32 bytes whose bit n is the fifth bit of the n-th 32 weights.
 #define SETUP_Q5K \
@@ -41,16 +34,15 @@
 	FIVE_BITS(112, Z24); USE(2, Z18, Z1); \
 	FIVE_BITS(144, Z25); USE(3, Z19, Z1)
 
-#define PRODUCTS_Q5K LANES(DECODE_Q5K, MULTIPLY); MINIMUMS_Q5K
-
 // Q6_K: each 128 weights have 64 bytes of nibbles, the low ones first, and 32
 // bytes with two more bits for each 32 weights. Sixteen signed scales and a half follow.
-#define SETUP_Q6K SPREAD_SETUP(3); SPLAT(0x0f0f0f0f, Z13); SPLAT(0x3f3f3f3f, Z12); HALVES(4, 2, Z20); HALVES(0, 2, Z21)
-#define JOIN_BITS VPTERNLOGD $0xd8, Z13, Z2, Z1; VPANDQ Z12, Z1, Z1 // Z2's low nibbles under two bits of Z1
-#define LOW_SIXES(half) \
-	VMOVDQU64 (64*half)(SI), Z2; VBROADCASTI64X4 (128+32*half)(SI), Z3; \
-	VPSLLVQ Z20, Z3, Z1; JOIN_BITS
-#define HIGH_SIXES VPSRLW $4, Z2, Z2; VPSRLVQ Z21, Z3, Z1; JOIN_BITS
+#define TOP_BITS(n) (0x01020000<<(2*n)) // the matrix that moves the n-th two bits above a nibble
+#define SETUP_Q6K \
+	SPREAD_SETUP; SPLAT(0x0f0f0f0f, Z13); \
+	HALVES(TOP_BITS(0), TOP_BITS(1), Z20); HALVES(TOP_BITS(2), TOP_BITS(3), Z21)
+#define JOIN_BITS(matrix) VGF2P8AFFINEQB $0, matrix, Z3, Z1; VPTERNLOGD $0xf8, Z13, Z2, Z1
+#define LOW_SIXES(half) VMOVDQU64 (64*half)(SI), Z2; VBROADCASTI64X4 (128+32*half)(SI), Z3; JOIN_BITS(Z20)
+#define HIGH_SIXES VPSRLW $4, Z2, Z2; JOIN_BITS(Z21)
 #define DECODE_Q6K(USE) \
 	VPMOVSXBW 192(SI), Y4; \
 	LOW_SIXES(0); USE(0, Z16, Z1); \
@@ -58,20 +50,12 @@
 	LOW_SIXES(1); USE(2, Z18, Z1); \
 	HIGH_SIXES; USE(3, Z19, Z1)
 
-#define PRODUCTS_Q6K LANES(DECODE_Q6K, MULTIPLY); UNBIAS_Q6K(Y4); BLOCK_SCALE(208)
-#define STORE_Q6K DECODE_Q6K(STORE_QUANTS); HALF(208); STORE_BIASED(5)
-
-TEXT ·dotQ4KAVX512(SB), NOSPLIT, $0-48
-	SETUP_Q4K
-	DOT(144, LINES3, PRODUCTS_Q4K, FINISH_Q4K)
-
-TEXT ·dotQ5KAVX512(SB), NOSPLIT, $0-48
-	SETUP_Q5K
-	DOT(176, LINES3, PRODUCTS_Q5K, FINISH_Q5K)
+#define PRODUCTS_Q6K LANES(DECODE_Q6K, MULTIPLY); UNBIAS_Q6K(Y4); ADD_LANES(208)
+#define STORE_Q6K DECODE_Q6K(STORE_QUANTS); STORE_SCALES; HALF(208); STORE_BIASED(5)
 
 TEXT ·dotQ6KAVX512(SB), NOSPLIT, $0-48
 	SETUP_Q6K
-	DOT(210, LINES4, PRODUCTS_Q6K, NOTHING)
+	DOT(210, LINES4, PRODUCTS_Q6K, SUM_LANES)
 
 TEXT ·unpackQ4KAVX512(SB), NOSPLIT, $0-48
 	SETUP_Q4K

@@ -82,6 +82,7 @@ func (k *narrow) Multiply(w *Workspace, m Matrix, cells []Cell) {
 		return
 	}
 	stride := k.t.RowBytes(m.Cols)
+	startPrefetch(unsafe.Add(m.Data, m.From*stride))
 	step := offheap.RoundUp(passBytes/stride+1, 2)
 	for row := m.From; row < m.To; row += step {
 		for rest := cells; len(rest) > 0; {

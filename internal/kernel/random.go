@@ -31,8 +31,10 @@ func usualScale(r *rand.Rand) (uint16, uint8) {
 // randomWeights fills whole blocks with random quants. It is far quicker than
 // quantising, and reaches codes that quantisers avoid.
 func randomWeights(r *rand.Rand, t llama.Type, weights []byte, scale scaleSource) {
-	for i := range weights {
-		weights[i] = byte(r.Uint64())
+	var eight [8]byte
+	for i := 0; i < len(weights); i += len(eight) {
+		binary.LittleEndian.PutUint64(eight[:], r.Uint64())
+		copy(weights[i:], eight[:])
 	}
 	offsets, size := scalesAt[t], t.RowBytes(t.BlockLen())
 	for block := weights; len(block) > 0; block = block[size:] {

@@ -82,5 +82,5 @@ done:
 
 // APPLY_SCALE adds the products to the totals, under the first or second scale of the 32 columns.
 #define APPLY_SCALE(CELLS, which) \
-	LOAD(AT(unpacked_Scales+4*which)(SI)(AX*SCALE_STEP), (AT(unpacked_Scales+4*which)+VECTOR)(SI)(AX*SCALE_STEP)); \
+	LOAD(AT(unpacked_Scales+4*(which))(SI)(AX*SCALE_STEP), (AT(unpacked_Scales+4*(which))+VECTOR)(SI)(AX*SCALE_STEP)); \
 	CELLS(ADD_SCALED, 0)

@@ -23,7 +23,7 @@
 	VPMADDWD Y13, b, b; VPADDD b, totalB, totalB
 
 // Products add up in 16 bits for as long as they are sure to fit. Inputs are
-// within ±127, so that is 32 columns of four bits, 16 of five and 8 of six.
+// within ±127, so that is 32 columns of four bits, 16 of five, 8 of six and 4 of seven.
 #define MORE8(CELLS, at) COLUMNS4(CELLS, ADD_PRODUCTS, at); COLUMNS4(CELLS, ADD_PRODUCTS, at+4)
 #define RUN8(CELLS, at) COLUMNS4(CELLS, SET_PRODUCTS, at); COLUMNS4(CELLS, ADD_PRODUCTS, at+4)
 #define RUN16(CELLS, at) RUN8(CELLS, at); MORE8(CELLS, at+8)
@@ -33,6 +33,10 @@
 #define SIX_BITS(CELLS) \
 	RUN8(CELLS, 0); APPLY_SCALE(CELLS, 0); RUN8(CELLS, 8); APPLY_SCALE(CELLS, 0); \
 	RUN8(CELLS, 16); APPLY_SCALE(CELLS, 1); RUN8(CELLS, 24); APPLY_SCALE(CELLS, 1)
+#define RUN4(CELLS, at) COLUMNS4(CELLS, SET_PRODUCTS, at); APPLY_SCALE(CELLS, (at)/16)
+#define SEVEN_BITS(CELLS) \
+	RUN4(CELLS, 0); RUN4(CELLS, 4); RUN4(CELLS, 8); RUN4(CELLS, 12); \
+	RUN4(CELLS, 16); RUN4(CELLS, 20); RUN4(CELLS, 24); RUN4(CELLS, 28)
 
 #define TILE(COLUMNS32, RESULTS) \
 	TILE_ARGUMENTS; \
@@ -49,6 +53,9 @@ TEXT ·tileQ5KAVX2(SB), NOSPLIT, $0-56
 
 TEXT ·tileQ6KAVX2(SB), NOSPLIT, $0-56
 	TILE(SIX_BITS, WITHOUT_BIAS)
+
+TEXT ·tileIQAVX2(SB), NOSPLIT, $0-56
+	TILE(SEVEN_BITS, WITHOUT_BIAS)
 
 // EIGHT_ROWS transposes 16 bytes of eight rows.
 #define TWO_ROWS(row, x, y) VMOVDQA ((row)*unpacked__size)(SI), x; VINSERTI128 $1, ((row+4)*unpacked__size)(SI), y, y

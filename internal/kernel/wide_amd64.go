@@ -93,9 +93,10 @@ func (k *wide) Multiply(w *Workspace, m Matrix, cells []Cell) {
 
 func (k *wide) multiplyRows(m Matrix, cells []Cell) {
 	stride := k.t.RowBytes(m.Cols)
+	startPrefetch(unsafe.Add(m.Data, m.From*stride))
 	step := m.To - m.From
 	if len(cells) > 1 {
-		step = dotBytes/stride + 1
+		step = offheap.RoundUp(dotBytes/stride+1, 2)
 	}
 	for row := m.From; row < m.To; row += step {
 		for _, cell := range cells {

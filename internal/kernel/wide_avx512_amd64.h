@@ -1,14 +1,14 @@
-// What the AVX-512 decoders share. A vector is 64 weights.
+// What the AVX-512 decoders share. A vector is 64 weights, and USE also gets its spreading indices.
 
 #include "wide_amd64.h"
 
 // SPREAD_SETUP makes Z16 to Z19 the indices that give each pair of weights in a
-// vector its scale, where 1<<shift pairs share one.
-#define SPREAD_SETUP(shift) \
+// vector its scale, one of sixteen.
+#define SPREAD_SETUP \
 	VMOVDQU64 ·counting(SB), Z16; \
 	SPLAT(0x00200020, Z1); \
 	VPADDW Z1, Z16, Z17; VPADDW Z1, Z17, Z18; VPADDW Z1, Z18, Z19; \
-	VPSRLW $(shift), Z16, Z16; VPSRLW $(shift), Z17, Z17; VPSRLW $(shift), Z18, Z18; VPSRLW $(shift), Z19, Z19
+	VPSRLW $3, Z16, Z16; VPSRLW $3, Z17, Z17; VPSRLW $3, Z18, Z18; VPSRLW $3, Z19, Z19
 
 // SCALED adds pairs of products, times their scales, to Z0.
 #define SCALED(spread, z) VPERMW Z4, spread, Z7; VPDPWSSD Z7, z, Z0
@@ -20,8 +20,5 @@
 	DECODE(USE); \
 	VEXTRACTI64X4 $1, Z0, Y1; VPADDD Y1, Y0, Y0
 
-// STORE_BIASED stores what goes with quants that are 1<<shift too large.
-#define STORE_BIASED(shift) \
-	VPMOVSXWD Y4, Z1; VMOVDQU64 Z1, unpacked_Scales(DI); \
-	STORE_TERMS(shift, Y4); \
-	VMOVSS X5, unpacked_D(DI)
+#define SIX_BITS_SETUP VBROADCASTI64X4 ·sixBits(SB), Z10; VBROADCASTI64X4 ·sixBits+32(SB), Z11; VBROADCASTI64X4 ·sixBits+64(SB), Z12
+#define STORE_SCALES VPMOVSXWD Y4, Z1; VMOVDQU64 Z1, unpacked_Scales(DI)
