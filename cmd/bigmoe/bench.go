@@ -1,0 +1,118 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bigmoe/bigmoe/internal/bench"
+	"github.com/bigmoe/bigmoe/internal/llamadist"
+	"github.com/bigmoe/bigmoe/internal/synth"
+)
+
+func (a *app) benchCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "bench MODEL",
+		Short: "Measure what this device can do with a model, and what limits it",
+		Long: "Bench measures the disk's and memory's bandwidth, then cold start, prefill and decode, each run in a new\n" +
+			"process. It prints a report that can be shared, and saves it with every run's and token's figures.",
+		Example: "  bigmoe bench Qwen3-30B-A3B-Q4_K_M.gguf --baseline\n  bigmoe bench --synthetic",
+	}
+	config, flags := bench.Config{Progress: a.status.Printf}, cmd.Flags()
+	var yardstick synth.Yardstick
+	flags.IntVarP(&config.PromptTokens, "prompt-tokens", "p", 512, "random tokens to prefill")
+	flags.IntVarP(&config.Generate, "max-tokens", "n", 128, "tokens to decode")
+	flags.IntVarP(&config.Repeats, "repeats", "r", 3, "runs of each measurement")
+	flags.BoolVar(&config.Baseline, "baseline", false, "compare with stock llama.cpp, mapped; slow for a model larger than memory")
+	out := flags.String("out", "", "save the results in `DIR`, which must be new or empty (default: bench-DATE-TIME)")
+	synthetic := flags.Bool("synthetic", false, "in place of MODEL, write one with random weights into the cache, once (18.6 GB by default)")
+	flags.IntVar(&yardstick.Layers, "layers", 48, "layers of the synthetic model")
+	flags.IntVar(&yardstick.Experts, "experts", 128, "experts in each layer of the synthetic model")
+	options := a.engineFlags(flags)
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		switch {
+		case *synthetic && len(args) > 0:
+			return errors.New("name a model or ask for --synthetic, not both")
+		case *synthetic && (yardstick.Layers < 1 || yardstick.Experts < 1):
+			return errors.New("--layers and --experts must be above 0")
+		case *synthetic:
+			return nil
+		case flags.Changed("layers") || flags.Changed("experts"):
+			return errors.New("--layers and --experts need --synthetic")
+		}
+		return needsModel(0)(cmd, args)
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		config.Options, config.Out = *options, bench.Folder(cmp.Or(*out, time.Now().Format("bench-20060102-150405")))
+		if err := config.Check(); err != nil {
+			return err
+		}
+		if err := a.setup(cmd.Context()); err != nil {
+			return err
+		}
+		return interruptibly(cmd.Context(), func(ctx context.Context) error {
+			if !*synthetic {
+				return a.bench(ctx, args[0], config)
+			}
+			path, err := a.cachedYardstick(ctx, yardstick)
+			if err != nil {
+				return err
+			}
+			return a.bench(ctx, path, config)
+		})
+	}
+	return cmd
+}
+
+func (a *app) bench(ctx context.Context, path string, config bench.Config) error {
+	self, err := llamadist.Executable()
+	if err != nil {
+		return err
+	}
+	config.Command = func(ctx context.Context) *exec.Cmd { return exec.CommandContext(ctx, self, bench.TrialCommand) }
+	report, err := bench.Measure(ctx, path, config)
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprint(a.stdout, report)
+	a.status.Printf("The report and the CSVs are in %s.", config.Out)
+	return err
+}
+
+func (a *app) cachedYardstick(ctx context.Context, y synth.Yardstick) (string, error) {
+	dir, err := llamadist.CacheDir()
+	if err != nil {
+		return "", err
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", err
+	}
+	path := filepath.Join(dir, fmt.Sprintf("yardstick-v1-%dx%d.gguf", y.Layers, y.Experts))
+	err = synth.WriteYardstick(ctx, path, y, func(done, total int64) { a.status.Bytes("Writing the synthetic model", done, total) })
+	if err != nil && !errors.Is(err, fs.ErrExist) {
+		return "", err
+	}
+	a.status.Printf("The synthetic model has random weights. It stays in %s until you delete it.", path)
+	return path, nil
+}
+
+// benchTrialCommand is one run of a benchmark.
+func (a *app) benchTrialCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: bench.TrialCommand, Hidden: true, Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := a.setup(cmd.Context()); err != nil {
+				return err
+			}
+			return bench.Serve(cmd.Context(), a.stdin, a.stdout)
+		},
+	}
+}
