@@ -1,0 +1,78 @@
+package server
+
+import (
+	"context"
+	"net/http"
+	"strconv"
+)
+
+// An exchange is a request that has been admitted, read and found valid.
+type exchange struct {
+	*job
+	model        Model
+	release      func() // cancels the request's context and lets the model be closed
+	ticket       *ticket
+	out          *response
+	promptTokens int
+}
+
+// admit makes a handler that reads a job and serves it. All that is a request's
+// own fault is found here, before it waits and while the status can still say so.
+func (s *Server) admit(read func(*job, params), serve func(context.Context, *exchange) error) http.HandlerFunc {
+	handle := func(out *response, r *http.Request) error {
+		ticket, err := s.queue.admit(clientOf(r))
+		if err != nil {
+			return err
+		}
+		defer ticket.leave()
+		body, err := readBody(out.w, r)
+		if err != nil {
+			return err
+		}
+		ctx, model, release, err := s.slot.use(r.Context())
+		if err != nil {
+			return err
+		}
+		defer release()
+		x := &exchange{job: &job{info: model.Info()}, model: model, release: release, ticket: ticket, out: out}
+		out.w.Header().Set("X-Bigmoe-Lossless", strconv.FormatBool(x.info.Lossless))
+		if err := s.prepare(ctx, x, body, read); err != nil {
+			return err
+		}
+		return serve(ctx, x)
+	}
+	return func(w http.ResponseWriter, r *http.Request) {
+		out := s.respond(w, r)
+		err := handle(out, r)
+		if r.Context().Err() != nil && out.sent == "" && err != nil {
+			panic(http.ErrAbortHandler) // whoever may still be reading must not get an empty 200
+		} else if err != nil && r.Context().Err() == nil {
+			out.fail(err)
+		}
+	}
+}
+
+func (s *Server) prepare(ctx context.Context, x *exchange, body []byte, read func(*job, params)) (err error) {
+	select {
+	case s.preparing <- struct{}{}:
+		defer func() { <-s.preparing }()
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	if err := checkJSON(body); err != nil {
+		return err
+	}
+	x.Sampling = s.config.Sampling(x.info.Sampling)
+	if err := readParams(body, func(p params) { read(x.job, p) }); err != nil {
+		return err
+	}
+	if x.promptTokens, err = x.model.CountTokens(ctx, x.Request); ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+func countTokens(_ context.Context, x *exchange) error {
+	x.out.json(http.StatusOK, dict{"input_tokens": x.promptTokens})
+	return nil
+}

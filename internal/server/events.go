@@ -1,0 +1,112 @@
+package server
+
+import (
+	"fmt"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/bigmoe/bigmoe"
+)
+
+const maxListeners, listenerBacklog = 16, 1024
+
+// A broadcaster passes events to listeners. One that falls behind misses
+// events, and sees a gap in their ids; publishing never waits.
+type broadcaster struct {
+	requests atomic.Int64 // numbers them
+
+	mu        sync.Mutex
+	lastID    int64
+	listeners map[chan event]struct{}
+	closed    bool
+}
+
+// An event's value is encoded by each listener, so it must not change once published.
+type event struct {
+	id    int64
+	name  string
+	value any
+}
+
+func (b *broadcaster) publish(name string, value any) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.lastID++
+	for listener := range b.listeners {
+		select {
+		case listener <- event{b.lastID, name, value}:
+		default:
+		}
+	}
+}
+
+func (b *broadcaster) subscribe() (chan event, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	switch {
+	case b.closed:
+		return nil, errStopping
+	case len(b.listeners) >= maxListeners:
+		return nil, refusal(http.StatusServiceUnavailable, "too_many_listeners", "the event stream already has %d listeners", maxListeners)
+	case b.listeners == nil:
+		b.listeners = map[chan event]struct{}{}
+	}
+	listener := make(chan event, listenerBacklog)
+	b.listeners[listener] = struct{}{}
+	return listener, nil
+}
+
+func (b *broadcaster) unsubscribe(listener chan event) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	delete(b.listeners, listener)
+}
+
+func (b *broadcaster) close() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for listener := range b.listeners {
+		close(listener)
+	}
+	b.listeners, b.closed = nil, true
+}
+
+func (s *Server) streamEvents(w http.ResponseWriter, r *http.Request) {
+	out := s.respond(w, r)
+	listener, err := s.events.subscribe()
+	if err != nil {
+		out.fail(err)
+		return
+	}
+	defer s.events.unsubscribe(listener)
+	beat := time.NewTicker(s.config.KeepAlive)
+	defer beat.Stop()
+	for out.event("status", s.status()); out.err == nil; {
+		select {
+		case e, open := <-listener:
+			if !open {
+				return
+			}
+			out.frame(fmt.Appendf(nil, "id: %d\nevent: %s\ndata: %s\n\n", e.id, e.name, encode(e.value)))
+		case <-beat.C:
+			out.frame([]byte(":\n\n"))
+		case <-r.Context().Done():
+			return
+		}
+	}
+}
+
+type stepEvent struct {
+	Request int64 `json:"request"`
+	bigmoe.Step
+}
+
+// endEvent has figures only: any listener may see it, whoever asked.
+func endEvent(request int64, r bigmoe.Result) dict {
+	return dict{
+		"request": request, "finish": r.Finish, "prompt_tokens": r.PromptTokens, "timings": timings(r),
+		"stats": dict{"prefill": r.Stats.Prefill, "decode": r.Stats.Decode, "first_token_ns": r.Stats.FirstToken, "generating_ns": r.Stats.Generating},
+	}
+}

@@ -1,0 +1,127 @@
+package server
+
+import (
+	"context"
+	"net/http"
+	"sync"
+
+	"github.com/bigmoe/bigmoe"
+)
+
+// Model is what the server needs of a *bigmoe.Model.
+type Model interface {
+	Generate(context.Context, bigmoe.Request) (bigmoe.Result, error)
+	CountTokens(context.Context, bigmoe.Request) (int, error)
+	Info() bigmoe.Info
+	Close() error
+}
+
+var (
+	errNoModel  = refusal(http.StatusServiceUnavailable, "no_model", "no model is loaded")
+	errLoading  = refusal(http.StatusServiceUnavailable, "loading", "the model is loading; try again shortly")
+	errUnloaded = refusal(http.StatusServiceUnavailable, "unloaded", "the model was unloaded before the answer was complete")
+	errStopping = refusal(http.StatusServiceUnavailable, "stopping", "the server is shutting down")
+)
+
+// A slot holds the one model that is served.
+type slot struct {
+	swapping sync.Mutex // held for the whole of a load or unload
+
+	mu     sync.Mutex
+	tenant *tenant
+	vacant *apiError // why there is no tenant; nil for errNoModel
+}
+
+type tenant struct {
+	Model
+	life  context.Context
+	evict context.CancelCauseFunc
+	users sync.WaitGroup
+}
+
+// Load serves the model that open returns. It first unloads the present one, as two would not fit in memory.
+func (s *Server) Load(open func() (Model, error)) error {
+	s.slot.swapping.Lock()
+	defer s.slot.swapping.Unlock()
+	if err := s.vacate(errLoading, errUnloaded); err != nil {
+		return err
+	}
+	model, err := open()
+	if err != nil {
+		s.occupy(nil, errNoModel)
+		return err
+	}
+	next := &tenant{Model: model}
+	next.life, next.evict = context.WithCancelCause(context.Background())
+	s.occupy(next, nil)
+	return nil
+}
+
+// Unload ends the model's requests with an error, and closes it.
+func (s *Server) Unload() error {
+	s.slot.swapping.Lock()
+	defer s.slot.swapping.Unlock()
+	return s.vacate(errNoModel, errUnloaded)
+}
+
+func (s *Server) closeSlot() error {
+	s.slot.swapping.Lock()
+	defer s.slot.swapping.Unlock()
+	return s.vacate(errStopping, errStopping)
+}
+
+// vacate closes the model, once its requests have ended with cause. Later ones are refused with why.
+func (s *Server) vacate(why, cause *apiError) error {
+	if s.slot.vacant == errStopping {
+		return errStopping
+	}
+	old := s.occupy(nil, why)
+	if old == nil {
+		return nil
+	}
+	old.evict(cause)
+	old.users.Wait()
+	return old.Close()
+}
+
+func (s *Server) occupy(next *tenant, why *apiError) (old *tenant) {
+	s.slot.mu.Lock()
+	old, s.slot.tenant, s.slot.vacant = s.slot.tenant, next, why
+	s.slot.mu.Unlock()
+	s.events.publish("status", s.status())
+	return old
+}
+
+// use keeps the model open until done is called. The context ends when the model is wanted back.
+func (s *slot) use(parent context.Context) (ctx context.Context, model Model, done func(), err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	t := s.tenant
+	if t == nil {
+		return nil, nil, nil, s.whyVacant()
+	}
+	t.users.Add(1)
+	ctx, cancel := context.WithCancelCause(parent)
+	stop := context.AfterFunc(t.life, func() { cancel(context.Cause(t.life)) })
+	return ctx, t.Model, sync.OnceFunc(func() {
+		stop()
+		cancel(nil)
+		t.users.Done()
+	}), nil
+}
+
+func (s *slot) info() (bigmoe.Info, *apiError) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.tenant == nil {
+		return bigmoe.Info{}, s.whyVacant()
+	}
+	return s.tenant.Info(), nil
+}
+
+func (s *slot) whyVacant() *apiError {
+	if s.vacant == nil {
+		return errNoModel
+	}
+	return s.vacant
+}
