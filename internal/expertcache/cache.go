@@ -4,7 +4,6 @@
 package expertcache
 
 import (
-	"container/heap"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -25,7 +24,7 @@ type Config struct {
 
 // A Disk runs reads in the background, as flash.Queue does.
 type Disk interface {
-	Submit(*flash.Read)
+	Submit(...*flash.Read)
 	Ready() bool
 	Reap(done []*flash.Read, wait bool) []*flash.Read
 }
@@ -76,11 +75,13 @@ type Cache struct {
 	inFlight int
 	stats    Stats
 
-	reaping sync.Mutex
-	done    []*flash.Read
-	changes atomic.Uint32
-	backlog atomic.Bool // a read could start
-	err     atomic.Pointer[error]
+	starting sync.Mutex
+	due      []*flash.Read
+	reaping  sync.Mutex
+	done     []*flash.Read
+	changes  atomic.Uint32
+	backlog  atomic.Bool // a read could start
+	err      atomic.Pointer[error]
 }
 
 type state uint8
@@ -98,7 +99,7 @@ type entry struct {
 	wanted, expected bool
 	pinned           bool
 	early            bool // read on a guess and not used since
-	position         int  // in class.idle, or -1
+	listed           bool // in class.filled
 	uses             float64
 	slot             []byte
 	start            int64 // of the slice in its slot
@@ -120,7 +121,7 @@ func New(banks []Bank, disk Disk, config Config) (*Cache, error) {
 	}
 	rest := c.memory.Bytes
 	for _, s := range shares {
-		k := class{stride: s.stride, slots: int(s.slots)}
+		k := class{slots: int(s.slots)}
 		for range s.slots {
 			k.free, rest = append(k.free, rest[:s.stride:s.stride]), rest[s.stride:]
 		}
@@ -130,7 +131,7 @@ func New(banks []Bank, disk Disk, config Config) (*Cache, error) {
 	for i, b := range banks {
 		c.first = append(c.first, Key(len(c.entries)))
 		for expert := range b.Experts {
-			c.entries = append(c.entries, entry{class: &c.classes[shareOf[i]], bank: int32(i), expert: int32(expert), position: -1})
+			c.entries = append(c.entries, entry{class: &c.classes[shareOf[i]], bank: int32(i), expert: int32(expert)})
 		}
 	}
 	return c, nil
@@ -173,9 +174,6 @@ func (c *Cache) Want(demands []Demand) {
 		if e.pinned || e.state == loaded && e.class.pinned < e.class.slots-1 {
 			c.adopt(e)
 			continue
-		}
-		if e.position >= 0 {
-			heap.Fix(&e.class.idle, e.position)
 		}
 		c.wanted = append(c.wanted, e)
 	}

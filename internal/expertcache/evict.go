@@ -8,7 +8,7 @@ import (
 // halfLife is the number of tokens after which a use counts half. LRU was
 // rejected: a model visits its layers in a cycle, so LRU never hits once the
 // cache is smaller than one token's experts.
-const halfLife = 16
+const halfLife = 12
 
 // Weight returns what a use counts when age later tokens share its batch, so
 // that a prompt leaves the cache as decoding it token by token would.
@@ -26,16 +26,22 @@ func (c *Cache) Advance(tokens int) {
 		for i := range c.entries {
 			c.entries[i].uses /= ceiling
 		}
+		for _, k := range c.classes {
+			for i := range k.filled {
+				k.filled[i].uses /= ceiling
+			}
+		}
 	}
 }
 
 // A class is the slots of one size.
 type class struct {
-	stride int64
 	slots  int
 	pinned int      // slots that are wanted, expected or being read
 	free   [][]byte // slots with nothing in them, the next to use last
-	idle   byUses   // filled slots that may be evicted
+	// filled has every loaded slice that is not pinned. It is mended only when
+	// a victim is needed, so a hit, which every thread waits for, costs no heap work.
+	filled byUses
 }
 
 // take returns a slot, evicting the least used slice if it must.
@@ -44,12 +50,21 @@ func (k *class) take() (slot []byte, ok bool) {
 		slot, k.free = k.free[n-1], k.free[:n-1]
 		return slot, true
 	}
-	if len(k.idle) == 0 {
-		return nil, false
+	for len(k.filled) > 0 {
+		top := &k.filled[0]
+		e := top.entry
+		if !e.pinned && top.uses < e.uses {
+			top.uses = e.uses
+			heap.Fix(&k.filled, 0)
+			continue
+		}
+		heap.Pop(&k.filled)
+		if e.listed = false; !e.pinned {
+			slot, e.slot, e.state = e.slot, nil, absent
+			return slot, true
+		}
 	}
-	victim := heap.Pop(&k.idle).(*entry)
-	slot, victim.slot, victim.state = victim.slot, nil, absent
-	return slot, true
+	return nil, false
 }
 
 // settle files an entry as pinned, evictable or neither, after any change to it.
@@ -63,33 +78,27 @@ func (e *entry) settle() {
 			k.pinned--
 		}
 	}
-	switch idle := e.state == loaded && !pin; {
-	case idle && e.position < 0:
-		heap.Push(&k.idle, e)
-	case !idle && e.position >= 0:
-		heap.Remove(&k.idle, e.position)
+	if e.state == loaded && !pin && !e.listed {
+		e.listed = true
+		heap.Push(&k.filled, e)
 	}
 	e.usable.Store(e.state == loaded && e.wanted)
 }
 
-type byUses []*entry
+type byUses []listing
+
+// A listing is an entry with its uses when it was last placed, which can only have grown.
+type listing struct {
+	uses  float64
+	entry *entry
+}
 
 func (h byUses) Len() int           { return len(h) }
 func (h byUses) Less(i, j int) bool { return h[i].uses < h[j].uses }
-
-func (h byUses) Swap(i, j int) {
-	h[i], h[j] = h[j], h[i]
-	h[i].position, h[j].position = i, j
-}
-
-func (h *byUses) Push(x any) {
-	e := x.(*entry)
-	e.position = len(*h)
-	*h = append(*h, e)
-}
+func (h byUses) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
+func (h *byUses) Push(e any)        { *h = append(*h, listing{e.(*entry).uses, e.(*entry)}) }
 
 func (h *byUses) Pop() any {
-	e := (*h)[len(*h)-1]
-	*h, e.position = (*h)[:len(*h)-1], -1
-	return e
+	*h = (*h)[:len(*h)-1]
+	return nil
 }

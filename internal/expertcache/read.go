@@ -9,8 +9,9 @@ func (c *Cache) Poll() {
 		c.reap(false)
 		c.reaping.Unlock()
 	}
-	if c.backlog.Load() {
+	if c.backlog.Load() && c.starting.TryLock() {
 		c.startReads()
+		c.starting.Unlock()
 	}
 }
 
@@ -52,17 +53,16 @@ func (c *Cache) reap(wait bool) {
 }
 
 func (c *Cache) startReads() {
-	for r := c.nextRead(); r != nil; r = c.nextRead() {
-		if c.config.Poison {
-			for i := range r.Buf {
-				r.Buf[i] = 0xff // a NaN in every float format
-			}
+	c.due = c.collectDue(c.due[:0])
+	for _, r := range c.due {
+		for i := 0; c.config.Poison && i < len(r.Buf); i++ {
+			r.Buf[i] = 0xff // a NaN in every float format
 		}
-		c.disk.Submit(r) // a system call, so not under the lock
 	}
+	c.disk.Submit(c.due...) // a system call, so not under the lock
 }
 
-func (c *Cache) nextRead() *flash.Read {
+func (c *Cache) collectDue(due []*flash.Read) []*flash.Read {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.backlog.Store(false)
@@ -74,26 +74,21 @@ func (c *Cache) nextRead() *flash.Read {
 			continue
 		}
 		if c.inFlight >= max(c.config.Window, c.ahead) || !c.assign(e) {
-			return nil
+			return due
 		}
-		c.next++
-		e.wanted, e.early = true, false
-		return &e.read
+		e.wanted, e.early, due = true, false, append(due, &e.read)
 	}
-	for c.guessed < len(c.guesses) && c.inFlight < c.ahead {
+	for ; c.guessed < len(c.guesses) && c.inFlight < c.ahead; c.guessed++ {
 		e := c.guesses[c.guessed]
 		if e.state != absent {
-			c.guessed++
 			continue
 		}
 		if !e.class.roomForGuess() || !c.assign(e) {
-			return nil
+			return due
 		}
-		c.guessed++
-		e.expected, e.early = true, true
-		return &e.read
+		e.expected, e.early, due = true, true, append(due, &e.read)
 	}
-	return nil
+	return due
 }
 
 // assign gives an absent slice a slot and prepares its read. The read covers

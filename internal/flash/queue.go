@@ -57,9 +57,12 @@ func (q *Queue) Close() {
 	}
 }
 
-// Submit starts a read. It is safe for concurrent use.
-func (q *Queue) Submit(r *Read) {
-	if q.ring == nil || !r.File.Direct() || !q.ring.submit(r) {
+// Submit starts reads, in one system call where it can. One thread calls it at a time.
+func (q *Queue) Submit(reads ...*Read) {
+	if q.ring != nil {
+		reads = reads[q.ring.submit(reads):]
+	}
+	for _, r := range reads {
 		q.submitPlain(r)
 	}
 }

@@ -14,6 +14,7 @@ import (
 type ring struct {
 	header   *ringHeader
 	requests [MaxInFlight]request
+	list     [MaxInFlight]*iocb
 	free     chan uint64
 	events   [MaxInFlight]event
 	timeout  unix.Timespec
@@ -43,7 +44,6 @@ type event struct {
 
 type request struct {
 	iocb iocb
-	list *iocb
 	read atomic.Pointer[Read]
 }
 
@@ -53,7 +53,6 @@ func newRing() *ring {
 		return nil
 	}
 	for i := range r.requests {
-		r.requests[i].list = &r.requests[i].iocb
 		r.free <- uint64(i)
 	}
 	return r
@@ -63,19 +62,29 @@ func (r *ring) close() {
 	_, _, _ = unix.Syscall(unix.SYS_IO_DESTROY, uintptr(unsafe.Pointer(r.header)), 0, 0)
 }
 
-func (r *ring) submit(read *Read) bool {
-	i := <-r.free
-	q := &r.requests[i]
-	q.iocb = iocb{
-		data: i, fd: uint32(read.File.direct.Fd()), offset: read.Offset,
-		buf: uint64(uintptr(unsafe.Pointer(&read.Buf[0]))), length: uint64(len(read.Buf)),
+// submit starts as many of reads as it can, in order, and returns how many.
+func (r *ring) submit(reads []*Read) (started int) {
+	n := 0
+	for ; n < len(reads) && reads[n].File.Direct(); n++ {
+		i, read := <-r.free, reads[n]
+		q := &r.requests[i]
+		q.iocb = iocb{
+			data: i, fd: uint32(read.File.direct.Fd()), offset: read.Offset,
+			buf: uint64(uintptr(unsafe.Pointer(&read.Buf[0]))), length: uint64(len(read.Buf)),
+		}
+		q.read.Store(read)
+		r.list[n] = &q.iocb
 	}
-	q.read.Store(read)
-	if n, _, _ := unix.Syscall(unix.SYS_IO_SUBMIT, uintptr(unsafe.Pointer(r.header)), 1, uintptr(unsafe.Pointer(&q.list))); n != 1 {
-		r.free <- i
-		return false
+	if n == 0 {
+		return 0
 	}
-	return true
+	if taken, _, errno := unix.Syscall(unix.SYS_IO_SUBMIT, uintptr(unsafe.Pointer(r.header)), uintptr(n), uintptr(unsafe.Pointer(&r.list))); errno == 0 {
+		started = int(taken)
+	}
+	for _, refused := range r.list[started:n] {
+		r.free <- refused.data
+	}
+	return started
 }
 
 func (r *ring) ready() bool { return r.header.head.Load() != r.header.tail.Load() }

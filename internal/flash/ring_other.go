@@ -7,6 +7,6 @@ type ring struct{}
 
 func newRing() *ring                        { return nil }
 func (*ring) close()                        {}
-func (*ring) submit(*Read) bool             { return false }
+func (*ring) submit([]*Read) int            { return 0 }
 func (*ring) ready() bool                   { return false }
 func (*ring) reap(bool, func(*Read, int64)) {}

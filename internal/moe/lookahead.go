@@ -1,106 +1,51 @@
 package moe
 
 import (
-	"os"
 	"slices"
-	"strconv"
+	"time"
 
 	"github.com/bigmoe/bigmoe/internal/expertcache"
 	"github.com/bigmoe/bigmoe/internal/llama"
 )
 
-func knob(name string, v float64) float64 {
-	if f, err := strconv.ParseFloat(os.Getenv(name), 64); err == nil {
-		return f
-	}
-	return v
+// lookahead guesses the next layers' experts, so that they are read while this layer computes.
+type lookahead struct {
+	replay
+	tuner
+
+	guesses []guess // for layers still to come, nearest layer and best rank first
+	made    []guess // likewise, with those since replaced, until their layer shows who was right
+	keys    []expertcache.Key
+	seen    []bool
 }
-
-var (
-	kDepth      = int(knob("K_DEPTH", 2))
-	kAhead      = int(knob("K_AHEAD", 2))
-	kBatchAhead = int(knob("K_BAHEAD", 32))
-	kBar        = knob("K_BAR", 0.5)
-)
-
-const maxDepth = 4
-const maxRank = 16
 
 type guess struct {
 	layer, expert int
-	depth, rank   int
+	depth, rank   int // how many layers early it was made, and its place in the router's order
 	cached        bool
 }
 
-type record struct{ right, all float64 }
-
-func (r *record) precision() float64 { return (r.right + 1) / (r.all + 1) }
-
-type lookahead struct {
-	replay
-	batch   bool
-	guesses []guess
-	keys    []expertcache.Key
-	seen    []bool
-	records [2][maxDepth][maxRank]record
-	made    []guess
+func (a *lookahead) begin(tokens int, stalled time.Duration) {
+	a.guesses, a.made = a.guesses[:0], a.made[:0]
+	a.tuner.begin(tokens, stalled)
 }
 
-func (a *lookahead) free() {
-	a.tensors.Free()
-	a.data.Free()
-}
-
-func (a *lookahead) begin(tokens int) {
-	a.batch, a.guesses, a.made = tokens > 1, a.guesses[:0], a.made[:0]
-}
-
-func (a *lookahead) record(g guess) *record {
-	mode := 0
-	if a.batch {
-		mode = 1
-	}
-	return &a.records[mode][g.depth-1][min(g.rank, maxRank-1)]
-}
-
+// judge scores the guesses for a layer whose routing is now known. Those that
+// were cached say nothing of what a read is worth.
 func (a *lookahead) judge(layer int, r *routing) {
 	a.made = slices.DeleteFunc(a.made, func(g guess) bool {
 		if g.layer == layer && !g.cached {
-			rec := a.record(g)
-			rec.right, rec.all = rec.right*0.99, rec.all*0.99+1
-			if len(r.choices[g.expert]) > 0 {
-				rec.right++
-			}
+			a.score(g.depth, g.rank, len(r.choices[g.expert]) > 0)
 		}
 		return g.layer <= layer
 	})
 }
 
-func (s *Seam) expect(now int) {
-	a := &s.ahead
-	a.keys = a.keys[:0]
-	for _, g := range a.guesses {
-		if g.layer > now && (g.cached || a.record(g).precision() >= kBar) {
-			for _, bank := range s.graph.layers[g.layer].banks {
-				a.keys = append(a.keys, s.Cache.Key(bank, g.expert))
-			}
-		}
-	}
-	ahead := kAhead
-	if a.batch {
-		ahead = kBatchAhead
-	}
-	s.Cache.Expect(a.keys, ahead)
-}
-
+// guess runs the routers after layer now on that layer's input.
 func (s *Seam) guess(now int, worker *llama.Worker) {
 	a, layers := &s.ahead, s.graph.layers
 	a.guesses = a.guesses[:0]
-	depths := kDepth
-	if a.batch {
-		depths = 1
-	}
-	for depth := 1; depth <= depths && now+depth < len(layers); depth++ {
+	for depth := 1; depth <= a.reach() && now+depth < len(layers); depth++ {
 		target := &layers[now+depth]
 		ids := a.run(&s.graph, s.routerOf(&layers[now]), s.routerOf(target), worker)
 		if ids == nil {
@@ -120,4 +65,18 @@ func (s *Seam) guess(now int, worker *llama.Worker) {
 	a.made = append(a.made, a.guesses...)
 	s.expect(now)
 	s.Cache.Poll()
+}
+
+// expect gives the cache the guesses beyond layer now that are worth acting on.
+func (s *Seam) expect(now int) {
+	a := &s.ahead
+	a.keys = a.keys[:0]
+	for _, g := range a.guesses {
+		if g.layer > now && (g.cached || a.worthReading(g.depth, g.rank)) {
+			for _, bank := range s.graph.layers[g.layer].banks {
+				a.keys = append(a.keys, s.Cache.Key(bank, g.expert))
+			}
+		}
+	}
+	s.Cache.Expect(a.keys, a.window())
 }

@@ -2,7 +2,6 @@ package moe
 
 import (
 	"sync/atomic"
-	"time"
 	"unsafe"
 
 	"github.com/bigmoe/bigmoe/internal/expertcache"
@@ -133,9 +132,9 @@ func (p *product) add(weights unsafe.Pointer, key expertcache.Key, cells []kerne
 // stepFor sizes a piece of work: small enough that threads finish together and
 // the disk is polled often, large enough to pay for the call.
 func stepFor(rowBytes, cells int, throughGGML bool) int {
-	bytes := 64 << 10
+	bytes := 96 << 10
 	if throughGGML || cells > 1 {
-		bytes *= 2
+		bytes = 128 << 10
 	}
 	return offheap.RoundUp(max(1, bytes/rowBytes), kernel.RowGroup)
 }
@@ -191,20 +190,4 @@ func (s *Seam) work(t *part, space *kernel.Workspace) bool {
 		s.Cache.Poll()
 	}
 	return true
-}
-
-// spinLimit is about what it costs to sleep and be woken. A read that takes longer is slept through.
-const spinLimit = 300 * time.Microsecond
-
-func (s *Seam) awaitDisk(seen uint32) {
-	start := time.Now()
-	for w := spin.Waiter(0); s.Cache.Changes() == seen && s.Cache.Err() == nil && !s.failed(); w.Pause() {
-		if s.Cache.Poll(); time.Since(start) > spinLimit {
-			s.Cache.Wait(seen)
-		}
-	}
-	s.stalled.Add(int64(time.Since(start)))
-	if err := s.Cache.Err(); err != nil {
-		s.Fail(err)
-	}
 }

@@ -127,6 +127,11 @@ type replay struct {
 	tensors, data offheap.Buffer
 }
 
+func (r *replay) free() {
+	r.tensors.Free()
+	r.data.Free()
+}
+
 // run computes target's ids from the input of the running layer, now. It returns
 // nil if the two layers have no input in common.
 func (r *replay) run(g *graph, now, target *router, worker *llama.Worker) *llama.Tensor {

@@ -47,9 +47,10 @@ type Seam struct {
 	routing routing
 	ahead   lookahead
 
-	stalled atomic.Int64 // nanoseconds, summed over threads
-	percent atomic.Int32 // of the running batch's jobs
-	err     atomic.Pointer[error]
+	stalled   atomic.Int64 // nanoseconds, summed over threads
+	usualWait atomic.Int64 // nanoseconds
+	percent   atomic.Int32 // of the running batch's jobs
+	err       atomic.Pointer[error]
 }
 
 // graph is what Visit has learnt of the graph that llama.cpp is running.
@@ -83,6 +84,7 @@ type layer struct {
 // New returns a seam, which must be closed after its context.
 func New(config Config) *Seam {
 	s := &Seam{Config: config, isWeight: setOf(config.Weights), rows: make([]offheap.Buffer, config.Threads)}
+	s.ahead.depth = 1
 	for range config.Threads {
 		s.spaces = append(s.spaces, kernel.NewWorkspace())
 	}
@@ -113,7 +115,7 @@ func (s *Seam) Begin(ctx *llama.Context, tokens int) {
 	s.err.Store(nil)
 	s.percent.Store(0)
 	s.Cache.Advance(tokens)
-	s.ahead.begin(tokens)
+	s.ahead.begin(tokens, s.Stalled())
 }
 
 // Fail stops the running batch. Any goroutine may call it between Begin and End.
@@ -130,6 +132,7 @@ func (s *Seam) End() error {
 		s.Cache.Abandon()
 		return *err
 	}
+	s.ahead.end(s.Stalled())
 	return s.graph.err
 }
 
