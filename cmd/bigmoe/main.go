@@ -40,7 +40,7 @@ func (a *app) main(ctx context.Context, args []string) int {
 		SilenceUsage:  true,
 	}
 	root.PersistentFlags().BoolVar(&a.verbose, "verbose", false, "show llama.cpp's log")
-	root.AddCommand(a.runCommand(), a.planCommand(), a.verifyCommand(), a.demoCommand())
+	root.AddCommand(a.runCommand(), a.serveCommand(), a.benchCommand(), a.benchTrialCommand(), a.planCommand(), a.verifyCommand(), a.demoCommand())
 	root.SetArgs(args)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)

@@ -15,8 +15,6 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/bigmoe/bigmoe/internal/bench"
 	"github.com/bigmoe/bigmoe/internal/machine"
 	"github.com/bigmoe/bigmoe/internal/offheap"
@@ -33,7 +31,7 @@ const (
 )
 
 // balloon runs a command while it holds all but limit MiB of the available memory, so that the
-// page cache shrinks too. If memory runs out the kernel kills it first, and the command with it.
+// page cache shrinks too. If memory runs out the kernel kills it first, which voids the run.
 func balloon(limit string, command []string) error {
 	const step = 64 * size.MiB
 	mib, err := strconv.ParseInt(limit, 10, 32)
@@ -73,9 +71,6 @@ func stopwatch(command []string) error {
 	if err != nil {
 		return err
 	}
-	if err := unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL), 0, 0, 0); err != nil {
-		return err
-	}
 	fmt.Println(time.Now().UnixNano())
 	return syscall.Exec(path, command, os.Environ())
 }
@@ -97,26 +92,31 @@ func (c *comparison) runCold(ctx context.Context, limit int, stdin io.Reader, co
 	}
 	var stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
-	cmd.Stdin, cmd.Stderr, cmd.SysProcAttr = stdin, &stderr, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	pipe, err := cmd.StdoutPipe()
-	if err != nil {
-		return o, err
-	}
+	pipe, sink := io.Pipe()
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, sink, &stderr
+	// A killed balloon leaves its command running and holding the pipes, so the whole group is ended.
+	cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}, time.Second
 	if err := cmd.Start(); err != nil {
 		return o, err
 	}
+	go func() {
+		err := cmd.Wait()
+		if err != nil {
+			_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
+		}
+		sink.CloseWithError(err)
+	}()
 	stdout := bufio.NewReader(pipe)
 	var started int64
 	_, clockErr := fmt.Fscanln(stdout, &started)
 	_, _ = stdout.Peek(1)
 	o.started, o.firstByte = time.Unix(0, started), time.Now()
-	o.stdout, err = io.ReadAll(stdout)
-	if err := cmd.Wait(); err != nil {
+	if o.stdout, err = io.ReadAll(stdout); err != nil {
 		return o, fmt.Errorf("%w: %s", err, bytes.TrimSpace(stderr.Bytes()[max(0, stderr.Len()-1000):]))
 	}
 	if clockErr != nil {
 		return o, fmt.Errorf("the wrapper must run its command and print nothing of its own: %w", clockErr)
 	}
 	o.stderr = stderr.Bytes()
-	return o, err
+	return o, nil
 }
