@@ -120,9 +120,12 @@ func (m *Model) acquire(ctx context.Context) error {
 		return context.Cause(ctx)
 	}
 	var err error
-	if m.closed {
+	switch {
+	case ctx.Err() != nil: // it must not displace the conversation that is held
+		err = context.Cause(ctx)
+	case m.closed:
 		err = ErrClosed
-	} else if m.engine == nil || m.engine.Unchanged() != nil {
+	case m.engine == nil || m.engine.Unchanged() != nil:
 		m.unload()
 		m.options.notice(m.path + " has changed; loading it again")
 		err = m.load(ctx)
@@ -140,9 +143,11 @@ func (m *Model) Close() error {
 	m.turn <- struct{}{}
 	defer m.release()
 	if m.session != nil {
-		m.session.Save()
+		m.session.Park()
 	}
 	m.unload()
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	m.closed = true
 	return nil
 }
@@ -158,7 +163,9 @@ func (m *Model) Info() Info {
 func (m *Model) CountTokens(ctx context.Context, r Request) (int, error) {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
-	if m.prompts == nil {
+	if m.closed {
+		return 0, ErrClosed
+	} else if m.prompts == nil {
 		return 0, errors.New(m.path + " is not loaded")
 	}
 	p, err := r.prompt(ctx, m.prompts, plan.MaxContext)

@@ -14,7 +14,8 @@ import (
 
 func (r Request) structured() bool { return r.JSON || r.Schema != nil }
 
-func (r Request) check() error {
+// Check returns an error if no model could serve the request's settings. Generate calls it too.
+func (r Request) Check() error {
 	switch {
 	case len(r.Messages) > 0 && r.Prompt != "":
 		return errors.New("a request has messages or a raw prompt, not both")
@@ -50,7 +51,7 @@ func checkSampling(s Sampling) error {
 
 // prompt checks the request and returns its tokens, which leave room in a context of that length.
 func (r Request) prompt(ctx context.Context, b *prompt.Builder, length int) (p prompt.Prompt, err error) {
-	if err := r.check(); err != nil {
+	if err := r.Check(); err != nil {
 		return p, &RequestError{Err: err}
 	}
 	switch {

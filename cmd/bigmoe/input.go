@@ -10,6 +10,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/bigmoe/bigmoe/internal/console"
 	"github.com/bigmoe/bigmoe/internal/size"
 )
 
@@ -36,5 +37,5 @@ func (a *app) readText(path string) (string, error) {
 	case !utf8.Valid(data) || strings.ContainsRune(string(data), 0):
 		return "", fmt.Errorf("%s is not UTF-8 text: save it as UTF-8", name)
 	}
-	return strings.TrimSuffix(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), "\n"), nil
+	return strings.TrimSuffix(console.UnixLines(string(data)), "\n"), nil
 }

@@ -29,19 +29,32 @@ type reply struct {
 	result   bigmoe.Result
 	openLine io.Writer // the stream whose last line has no newline yet
 	finished bool
-	err      error
+
+	text, reasoning strings.Builder
+	err             error // of printing
 }
 
 func (p *reply) generate(ctx context.Context, model *bigmoe.Model, r bigmoe.Request) error {
 	info := model.Info()
 	p.locked(func() {
 		p.info = &info
-		p.status.Printf("%s: %s", info.Name, info.Plan.Summary)
 		p.record.begin(info, r)
 	})
-	r.OnEvent = func(e bigmoe.Event) { p.locked(func() { p.show(e) }) }
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	r.OnEvent = func(e bigmoe.Event) {
+		p.locked(func() {
+			if p.show(e); p.err != nil { // nobody would see the rest
+				stop()
+			}
+		})
+	}
 	result, err := model.Generate(ctx, r)
-	p.locked(func() { p.result = result })
+	p.locked(func() {
+		if p.result = result; p.err != nil {
+			err = nil // finish reports the cause
+		}
+	})
 	return err
 }
 
@@ -55,9 +68,9 @@ func (p *reply) locked(do func()) {
 
 func (p *reply) show(e bigmoe.Event) {
 	switch {
-	case e.Prefill != nil && e.Prefill.Done < e.Prefill.Total:
-		p.result.PromptTokens = e.Prefill.Total
-		p.status.Count("Reading the prompt", e.Prefill.Done, e.Prefill.Total)
+	case e.Prefill != nil:
+		p.result.PromptTokens, p.result.CachedTokens = e.Prefill.Total, e.Prefill.Cached
+		p.status.Count("Reading the prompt", e.Prefill.Done-e.Prefill.Cached, e.Prefill.Total-e.Prefill.Cached)
 	case e.Step != nil:
 		p.result.Stats.Add(*e.Step)
 		p.record.write(*e.Step)
@@ -65,15 +78,19 @@ func (p *reply) show(e bigmoe.Event) {
 		p.endLine()
 		p.status.Notice(e.Notice)
 	case e.Reasoning != "":
-		p.result.Message.Reasoning += e.Reasoning
-		p.print(p.stderr, e.Reasoning)
+		p.reasoning.WriteString(e.Reasoning)
+		p.print(p.stderr, console.WriteAside, e.Reasoning)
 	case e.Text != "":
-		p.result.Message.Content += e.Text
-		p.print(p.stdout, e.Text)
+		if p.text.Len() == 0 && p.reasoning.Len() > 0 {
+			p.endLine()
+			p.print(p.stderr, console.Write, "\n")
+		}
+		p.text.WriteString(e.Text)
+		p.print(p.stdout, console.Write, e.Text)
 	}
 }
 
-func (p *reply) print(stream io.Writer, text string) {
+func (p *reply) print(stream io.Writer, write func(io.Writer, string) error, text string) {
 	if p.json {
 		return
 	}
@@ -81,7 +98,7 @@ func (p *reply) print(stream io.Writer, text string) {
 	if p.openLine != stream {
 		p.endLine()
 	}
-	p.err = cmp.Or(p.err, console.Write(stream, text))
+	p.err = cmp.Or(p.err, write(stream, text))
 	if p.openLine = stream; strings.HasSuffix(text, "\n") {
 		p.openLine = nil
 	}
@@ -94,22 +111,30 @@ func (p *reply) endLine() {
 	}
 }
 
-// finish prints the summary of a run that ended with cause, and returns any error of printing or recording.
+// finish prints the summary of a run that ended with cause, and returns any error of printing.
 func (p *reply) finish(cause error) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.finished = true; p.info == nil {
 		return nil
 	}
-	p.endLine()
 	if errors.Is(cause, context.Canceled) {
 		p.result.Finish = bigmoe.FinishCancelled
+	} else if cause != nil && p.result.PromptTokens == 0 { // refused, so there is nothing to sum up
+		return nil
 	}
+	p.endLine()
 	report := p.report()
 	if p.result.Finish == bigmoe.FinishContext {
 		p.status.Notice(fmt.Sprintf("the answer was cut short: the context of %d tokens is full; raise it with -c", p.info.Plan.Context))
 	}
 	summary := []string{fmt.Sprintf("%d tokens after a prompt of %d", report.Tokens, report.PromptTokens)}
+	if p.result.CachedTokens > 0 {
+		summary[0] += fmt.Sprintf(" (%d reused)", p.result.CachedTokens)
+	}
+	if p.result.Finish == bigmoe.FinishCancelled {
+		summary[0] = "stopped at " + summary[0]
+	}
 	if figures := p.result.Stats.String(); figures != "" {
 		summary = append(summary, figures)
 	}
@@ -122,7 +147,7 @@ func (p *reply) finish(cause error) error {
 		encoder.SetEscapeHTML(false)
 		p.err = encoder.Encode(report)
 	}
-	return errors.Join(p.err, p.record.close())
+	return p.err
 }
 
 type figure = telemetry.Maybe[float64]
@@ -151,8 +176,8 @@ type report struct {
 func (p *reply) report() report {
 	r, s, peak := p.result, p.result.Stats, machine.Usage().PeakRSS
 	out := report{
-		Text: r.Message.Content, Reasoning: r.Message.Reasoning, Finish: r.Finish,
-		Tokens: max(len(r.Tokens), s.Decode.Tokens), TokenIDs: r.Tokens, PromptTokens: r.PromptTokens,
+		Text: p.text.String(), Reasoning: p.reasoning.String(), Finish: r.Finish,
+		Tokens: max(len(r.Tokens), s.Decode.Tokens), TokenIDs: append([]int32{}, r.Tokens...), PromptTokens: r.PromptTokens,
 		Load: p.info.LoadTime.Seconds(), FirstToken: telemetry.Seconds(s.FirstToken), PrefillRate: s.PrefillRate(), DecodeRate: s.DecodeRate(),
 		ReadPerToken: s.Decode.ReadPerToken(), HitRate: s.Decode.HitRate(), StallShare: s.Decode.StallShare(),
 		PeakRSS: telemetry.Maybe[int64]{Value: peak, Known: peak != machine.Unmeasured}, Lossless: p.info.Lossless, Settings: map[string]string{},

@@ -26,9 +26,10 @@ func (a *app) runCommand() *cobra.Command {
 	var f runFlags
 	cmd := &cobra.Command{
 		Use:   "run MODEL [PROMPT]",
-		Short: "Answer a prompt",
+		Short: "Answer a prompt, or chat",
 		Long: "Run streams the answer to standard output; reasoning, progress and a summary go to standard error.\n" +
-			"MODEL is a GGUF file, any of its shards, or its folder. The prompt is an argument, a file or standard input.",
+			"MODEL is a GGUF file, any of its shards, or its folder. The prompt is an argument, a file or standard input.\n" +
+			"With no prompt, on a terminal, it is a chat.",
 		Example: `  bigmoe run Qwen3-30B-A3B-Q4_K_M.gguf "Explain MoE routing."`,
 		Args:    needsModel(math.MaxInt - 1),
 		RunE:    func(cmd *cobra.Command, args []string) error { return a.run(cmd.Context(), args[0], args[1:], f) },
@@ -45,20 +46,21 @@ func (a *app) runCommand() *cobra.Command {
 	flags.BoolVar(&f.json, "json", false, "print one JSON object with the answer and its figures")
 	flags.StringVar(&f.csv, "csv", "", "record each token's telemetry in `FILE`")
 	f.sampling, f.options = samplingFlags(flags), a.engineFlags(flags)
+	stateFlags(flags, f.options)
 	cmd.MarkFlagsMutuallyExclusive("think", "no-think", "raw")
 	cmd.MarkFlagsMutuallyExclusive("system", "raw")
 	return cmd
 }
 
 func (a *app) run(ctx context.Context, path string, words []string, f runFlags) error {
-	switch {
-	case len(words) > 0 && f.file != "":
+	if len(words) > 0 && f.file != "" {
 		return errors.New("give the prompt as an argument or with -f, not both")
-	case len(words) == 0 && f.file == "" && console.IsTerminal(a.stdin):
-		return errors.New("give a prompt: as an argument, with -f FILE or on standard input")
 	}
 	if err := a.setup(ctx); err != nil {
 		return err
+	}
+	if len(words) == 0 && f.file == "" && console.IsTerminal(a.stdin) {
+		return a.chat(ctx, path, f)
 	}
 	text := strings.Join(words, " ")
 	if len(words) == 0 {
@@ -103,7 +105,6 @@ func (a *app) answer(ctx context.Context, path string, r bigmoe.Request, f runFl
 	if err != nil {
 		return err
 	}
-	defer record.close()
 	out := &reply{app: a, json: f.json, record: record}
 	err = interruptibly(ctx, func(ctx context.Context) error {
 		options := *f.options
@@ -113,8 +114,10 @@ func (a *app) answer(ctx context.Context, path string, r bigmoe.Request, f runFl
 			return err
 		}
 		defer model.Close()
-		r.Sampling = f.sampling(model.Info().Sampling)
+		info := model.Info()
+		a.status.Printf("%s: %s", info.Name, info.Plan.Summary)
+		r.Sampling = f.sampling(info.Sampling)
 		return out.generate(ctx, model, r)
 	})
-	return errors.Join(err, out.finish(err))
+	return errors.Join(err, out.finish(err), record.close())
 }

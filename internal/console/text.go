@@ -40,3 +40,17 @@ func Write(w io.Writer, text string) error {
 	_, err := io.WriteString(w, text)
 	return err
 }
+
+// WriteAside is Write for text that is not the answer, which a terminal shows dimmed.
+func WriteAside(w io.Writer, text string) error {
+	if IsTerminal(w) && os.Getenv("NO_COLOR") == "" {
+		_, err := io.WriteString(w, "\x1b[2m"+Inert(text)+"\x1b[22m")
+		return err
+	}
+	return Write(w, text)
+}
+
+// UnixLines ends every line of text with a line feed alone.
+func UnixLines(text string) string {
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
+}

@@ -19,7 +19,7 @@ type Sampling struct {
 	RepeatPenalty    float64 // 0 and 1 are off
 	FrequencyPenalty float64
 	PresencePenalty  float64
-	PenaltyWindow    int // the number of recent tokens that penalties look at
+	PenaltyWindow    int // the number of recent tokens that penalties look at; 0 turns them off
 
 	Seed *uint32 // nil draws one
 }
@@ -38,7 +38,7 @@ func (v *Vocab) NewSampler(s Sampling, banned []Token) *Sampler {
 	if s.RepeatPenalty == 0 {
 		s.RepeatPenalty = 1
 	}
-	stages = append(stages, c.samplerPenalties(int32(v.Size()), int32(s.PenaltyWindow), float32(s.RepeatPenalty), float32(s.FrequencyPenalty), float32(s.PresencePenalty)))
+	stages = append(stages, c.samplerPenalties(int32(v.Size()), int32(s.PenaltyWindow), float32(max(s.RepeatPenalty, 1e-6)), float32(s.FrequencyPenalty), float32(s.PresencePenalty)))
 	if s.Temperature == 0 {
 		return &Sampler{stages: append(stages, c.samplerGreedy()), banned: banned}
 	}

@@ -3,6 +3,7 @@ package session
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/bigmoe/bigmoe/internal/llama"
 	"github.com/bigmoe/bigmoe/internal/prompt"
@@ -20,12 +21,30 @@ func (s *Session) dueForStoring() bool {
 // EndTurn is called when a request is over.
 func (s *Session) EndTurn() {
 	if !s.checkpointed && s.dueForStoring() {
-		s.Save()
+		s.save()
 	}
 }
 
-// Save stores what the session holds, if enough of it is not stored yet.
-func (s *Session) Save() {
+// Park stores the conversation before it is closed or displaced, and may go back in it.
+func (s *Session) Park() { s.park(0) }
+
+// park is Park for a session that must keep its first tokens.
+func (s *Session) park(keep int) {
+	stored := s.stored
+	s.save()
+	if len(s.checkpoints) == 0 || s.store == nil {
+		return
+	}
+	// A state that ends in the answer is of no use if the template rewrites that, as most do with reasoning.
+	if turn := s.checkpoints[turnSlot].position; turn >= keep && turn-stored >= worthStoring && turn < len(s.tokens) {
+		s.rewind(turn, true)
+		s.stored = min(stored, len(s.tokens))
+		s.save()
+	}
+}
+
+// save stores what the session holds, if enough of it is not stored yet.
+func (s *Session) save() {
 	if s.store == nil || len(s.tokens)-s.stored < worthStoring || s.engine.Unchanged() != nil {
 		return
 	}
@@ -51,29 +70,38 @@ func (s *Session) loadBetter(tokens []llama.Token) {
 	if s.store == nil || len(tokens)-len(s.tokens) < worthLoading {
 		return
 	}
-	var best statestore.Entry
-	covered := 0
-	for _, e := range s.store.Entries() {
-		n := prompt.Shared(e.Tokens, tokens)
-		if n > covered && (!s.checkpointed || n == len(e.Tokens)) {
-			best, covered = e, n
+	covers := func(e statestore.Entry) int {
+		if n := prompt.Shared(e.Tokens, tokens); !s.checkpointed || n == len(e.Tokens) {
+			return n
 		}
+		return 0
 	}
-	if covered-len(s.tokens) < worthLoading {
+	entries := s.store.Entries()
+	slices.SortFunc(entries, func(a, b statestore.Entry) int { return covers(b) - covers(a) })
+	for _, e := range entries {
+		if covers(e)-len(s.tokens) < worthLoading {
+			return
+		}
+		if err := s.load(e); err != nil {
+			s.notice(fmt.Sprintf("a stored prompt was ignored: %v", err))
+			continue
+		}
+		s.rewind(covers(e), true)
 		return
 	}
-	path, err := best.Open()
-	if err == nil {
-		s.forget(0)
-		if err = s.engine.Context.Load(path, best.Tokens); err != nil {
-			s.engine.Context.Clear()
-			best.Remove()
-		}
-	}
+}
+
+func (s *Session) load(e statestore.Entry) error {
+	path, err := e.Open()
 	if err != nil {
-		s.notice(fmt.Sprintf("a stored prompt was ignored: %v", err))
-		return
+		return err
 	}
-	s.tokens, s.stored = append(s.tokens, best.Tokens...), len(best.Tokens)
-	s.rewind(covered, true)
+	s.forget(0)
+	if err := s.engine.Context.Load(path, e.Tokens); err != nil {
+		s.engine.Context.Clear()
+		e.Remove()
+		return err
+	}
+	s.tokens, s.stored = append(s.tokens, e.Tokens...), len(e.Tokens)
+	return nil
 }

@@ -4,6 +4,7 @@ package session
 
 import (
 	"context"
+	"errors"
 
 	"github.com/bigmoe/bigmoe/internal/engine"
 	"github.com/bigmoe/bigmoe/internal/llama"
@@ -12,8 +13,14 @@ import (
 	"github.com/bigmoe/bigmoe/internal/telemetry"
 )
 
-// Checkpoints is how many a session keeps: one at each mark and one after the latest batch.
-const Checkpoints = 3
+// A session keeps a checkpoint at each mark and one after the latest batch.
+const (
+	systemSlot = iota
+	turnSlot
+	latestSlot
+	// Checkpoints is how many a session keeps.
+	Checkpoints
+)
 
 // Marks are the positions of a prompt that later prompts are likely to share.
 type Marks struct{ System, Turn int }
@@ -61,15 +68,15 @@ func (s *Session) Resume(tokens []llama.Token, marks Marks) {
 	reusable := tokens[:len(tokens)-1]
 	shared := prompt.Shared(s.tokens, reusable)
 	if len(s.tokens)-shared >= worthStoring { // another conversation is about to displace this one
-		s.Save()
+		s.park(shared)
 	}
-	s.rewind(shared, true)
+	s.rewind(min(shared, len(s.tokens)), true)
 	s.loadBetter(reusable)
 	s.checkpoint(marks)
 }
 
 // rewind goes back to position n, or as little before it as the model allows.
-// Unless intact, a failed batch has damaged the state after the tokens held.
+// Unless intact, the engine's state is replaced even at n, as it must be after a failed batch.
 func (s *Session) rewind(n int, intact bool) {
 	if intact && n == len(s.tokens) {
 		return
@@ -105,15 +112,21 @@ func (s *Session) checkpoint(marks Marks) {
 	if len(s.checkpoints) == 0 || n == 0 {
 		return
 	}
-	slot := &s.checkpoints[2]
+	slot := &s.checkpoints[latestSlot]
 	switch n {
 	case marks.System:
-		slot = &s.checkpoints[0]
+		slot = &s.checkpoints[systemSlot]
 	case marks.Turn:
-		slot = &s.checkpoints[1]
+		slot = &s.checkpoints[turnSlot]
 	}
-	if slot.position != n {
-		slot.position, slot.state = n, s.engine.Context.Checkpoint(slot.state)
+	if slot.position == n {
+		return
+	}
+	slot.position, slot.state = n, s.engine.Context.Checkpoint(slot.state)
+	// A restore packs a window's ring into its first cells, and attention adds up
+	// in the order of cells. Going on from the copy gives now the bits that it will give later.
+	if s.engine.Model.Window() > 0 {
+		s.rewind(n, false)
 	}
 }
 
@@ -128,9 +141,11 @@ func (s *Session) Prefill(ctx context.Context, tokens []llama.Token, marks Marks
 	if err != nil || end == len(tokens) {
 		return step, err
 	}
-	s.checkpoint(marks)
+	if s.checkpoint(marks); s.Len() != end { // or the prefill would never end
+		return step, errors.New("llama.cpp could not restore a checkpoint of this model")
+	}
 	if s.checkpointed && (end == marks.System || end == marks.Turn && s.dueForStoring()) { // it cannot be cut back later
-		s.Save()
+		s.save()
 	}
 	return step, nil
 }

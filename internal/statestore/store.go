@@ -1,7 +1,7 @@
 // Package statestore keeps computed prefixes on disk, so that they survive a restart.
 //
-// An entry is two files: ID.state, which llama.cpp writes and trusts, and
-// ID.index, which says what it holds and is written last. Several processes
+// An entry is two files: prompt-N.state, which llama.cpp writes and trusts, and
+// prompt-N.index, which says what it holds and is written last. Several processes
 // may share a folder; at worst one of them computes a prefix again.
 package statestore
 
@@ -21,8 +21,10 @@ import (
 
 const (
 	formatVersion = 1
+	namePrefix    = "prompt-"
 	stateSuffix   = ".state"
 	indexSuffix   = ".index"
+	maxIndex      = 64 << 20 // room for millions of tokens
 )
 
 // A Store is a folder of states, of which it sees those made under its key.
@@ -47,17 +49,28 @@ func (s *Store) Entries() []Entry {
 	var entries []Entry
 	files, _ := os.ReadDir(s.Dir)
 	for _, file := range files {
-		stem, isIndex := strings.CutSuffix(file.Name(), indexSuffix)
-		if !isIndex {
+		if info, err := file.Info(); err != nil || !ours(info, indexSuffix) || info.Size() > maxIndex {
 			continue
 		}
-		e := Entry{stem: filepath.Join(s.Dir, stem)}
-		data, err := os.ReadFile(e.stem + indexSuffix)
-		if err == nil && json.Unmarshal(data, &e) == nil && e.Version == formatVersion && e.Key == s.Key {
+		stem := filepath.Join(s.Dir, strings.TrimSuffix(file.Name(), indexSuffix))
+		data, _ := os.ReadFile(stem + indexSuffix)
+		if e, ok := parseIndex(data, s.Key); ok {
+			e.stem = stem
 			entries = append(entries, e)
 		}
 	}
 	return entries
+}
+
+func parseIndex(data []byte, key string) (e Entry, ok bool) {
+	ok = json.Unmarshal(data, &e) == nil && e.Version == formatVersion && e.Key == key && len(e.Tokens) > 0
+	return e, ok
+}
+
+// ours reports whether Put could have made a file. No other is read or removed.
+func ours(file os.FileInfo, suffix string) bool {
+	number, named := strings.CutPrefix(file.Name(), namePrefix)
+	return named && file.Mode().IsRegular() && number != suffix && strings.TrimLeft(number, "0123456789") == suffix
 }
 
 // Open checks an entry and returns the path of its state. A damaged entry is removed.
@@ -89,7 +102,7 @@ func (s *Store) Put(tokens []int32, size int64, write func(path string) error) (
 		return err
 	}
 	s.shrinkTo(s.Limit - size)
-	file, err := os.CreateTemp(s.Dir, "*"+stateSuffix) // readable by the user alone
+	file, err := os.CreateTemp(s.Dir, namePrefix+"*"+stateSuffix) // readable by the user alone
 	if err != nil {
 		return err
 	}
@@ -118,8 +131,7 @@ func (s *Store) shrinkTo(limit int64) {
 	var states []os.FileInfo
 	files, _ := os.ReadDir(s.Dir)
 	for _, file := range files {
-		stem, isState := strings.CutSuffix(file.Name(), stateSuffix)
-		if info, err := file.Info(); isState && err == nil && strings.Trim(stem, "0123456789") == "" { // only names that Put makes
+		if info, err := file.Info(); err == nil && ours(info, stateSuffix) {
 			states = append(states, info)
 		}
 	}
