@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -44,6 +45,7 @@ func Load(lib Library) error {
 	if loaded != nil {
 		return nil
 	}
+	defer shortenBarrierSpin()()
 	var handles []uintptr
 	for _, path := range []string{lib.Base, lib.GGML, lib.Llama} { // each is a dependency of the next
 		handle, err := openLibrary(path)
@@ -79,6 +81,22 @@ func Load(lib Library) error {
 	findOps()
 	loaded = &releases[known]
 	return nil
+}
+
+// shortenBarrierSpin sets what OpenMP reads when it is loaded. Its default spins
+// for milliseconds at each of a token's thousand barriers, so when another
+// program takes a core and two of our threads share one, decoding all but stops.
+func shortenBarrierSpin() (restore func()) {
+	const name = "GOMP_SPINCOUNT"
+	if os.Getenv(name) != "" || os.Getenv("OMP_WAIT_POLICY") != "" {
+		return func() {}
+	}
+	count := "1000" // some tens of microseconds
+	if runtime.GOARCH != "amd64" {
+		count = "30000" // a turn of the loop has no pause there
+	}
+	_ = os.Setenv(name, count)
+	return func() { _ = os.Unsetenv(name) }
 }
 
 // Version returns the version of the loaded llama.cpp.
