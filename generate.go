@@ -59,6 +59,7 @@ func (g *generation) run(ctx context.Context) (err error) {
 	}
 	defer sampler.Close()
 	defer g.session.EndTurn()
+	g.engine.Trace(0, g.request.Trace)
 	if err := g.prefill(ctx); err != nil {
 		return err
 	}
@@ -167,7 +168,11 @@ func (g *generation) decode(ctx context.Context, sampler *llama.Sampler, parser 
 
 func (g *generation) emitStep(step Step) {
 	g.result.Stats.Add(step)
-	g.emit(Event{Step: &step})
+	event := Event{Step: &step}
+	if g.request.Trace {
+		event.Trace = new(g.engine.Trace(g.session.Len()-1, true))
+	}
+	g.emit(event)
 }
 
 func (g *generation) emitDeltas(deltas []Delta) {

@@ -25,6 +25,8 @@ type Info struct {
 	DenseBytes, RoutedBytes int64
 	// Lossless reports that every logit has stock llama.cpp's bits.
 	Lossless bool
+	Lossy    Lossy // the lossy options in force
+	Layers   []Layer
 	// Sampling is what the model's file recommends, and llama.cpp's defaults where it is silent.
 	Sampling Sampling
 	Plan     Plan
@@ -36,7 +38,7 @@ type Info struct {
 func describe(e *engine.Engine, prompts *prompt.Builder, o Options, loadTime time.Duration) Info {
 	info := Info{
 		Path: e.File.Shards[0], Name: e.File.Name, Architecture: e.File.Architecture, Size: e.File.Size, ExpertBytes: e.Facts.Experts,
-		HasTemplate: prompts.HasTemplate(), HasTools: prompts.SupportsTools(), Lossless: true,
+		HasTemplate: prompts.HasTemplate(), HasTools: prompts.SupportsTools(), Lossless: e.Lossy() == Lossy{}, Lossy: e.Lossy(), Layers: e.Layers,
 		VocabularySize: e.Model.Vocab.Size(), DenseBytes: e.Facts.Dense, RoutedBytes: e.Facts.TokenExperts,
 		Sampling: recommendedSampling(e.File.Values), Plan: e.Plan, LoadTime: loadTime,
 	}
@@ -52,6 +54,13 @@ func describe(e *engine.Engine, prompts *prompt.Builder, o Options, loadTime tim
 	add("architecture", info.Architecture)
 	add("model_bytes", info.Size)
 	add("lossless", info.Lossless)
+	if l := info.Lossy; !info.Lossless {
+		add("n_expert_used", e.Layers[0].Used)
+		add("drop_cold_experts", l.DropCold)
+		add("drop_in_prefill", l.DropInPrefill)
+		add("drop_rescale", !l.DropNoRescale)
+		add("cache_aware", l.CacheAware)
+	}
 	add("stream", !p.Stock)
 	add("threads", p.Threads)
 	add("context", p.Context)
@@ -91,7 +100,8 @@ func recommendedSampling(values map[string]any) Sampling {
 
 // store returns where the session keeps long prefixes, or nil.
 func (o Options) store(e *engine.Engine) *statestore.Store {
-	if o.NoStateStore || o.Only != nil {
+	// Routing by the cache must not depend on what an earlier process left behind.
+	if o.NoStateStore || o.Only != nil || o.Lossy.NeedsCache() {
 		return nil
 	}
 	dir := o.StateDir
@@ -104,6 +114,6 @@ func (o Options) store(e *engine.Engine) *statestore.Store {
 		dir = filepath.Join(cache, "states")
 	}
 	// The context's length decides how some models scale positions.
-	key := sha256.Sum256(fmt.Append(nil, e.Identity(), llama.Version(), llama.CPUVariant(), e.Plan.Context))
+	key := sha256.Sum256(fmt.Append(nil, e.Identity(), llama.Version(), llama.CPUVariant(), e.Plan.Context, e.Lossy().ExpertsUsed))
 	return &statestore.Store{Dir: dir, Key: fmt.Sprintf("%x", key), Limit: cmp.Or(o.StateLimit, 4<<30)}
 }

@@ -37,7 +37,20 @@ func Open(ctx context.Context, path string, options Options) (*Model, error) {
 	if err := m.load(ctx); err != nil {
 		return nil, err
 	}
+	go m.relieveWhileIdle()
 	return m, nil
+}
+
+// relieveWhileIdle lets the cache give way to other programs between requests too.
+func (m *Model) relieveWhileIdle() {
+	for closed := false; !closed; {
+		time.Sleep(time.Second)
+		m.turn <- struct{}{}
+		if closed = m.closed; m.engine != nil {
+			m.engine.Relieve()
+		}
+		m.release()
+	}
 }
 
 func prepare(ctx context.Context, path string, options Options) (*engine.Engine, error) {

@@ -30,6 +30,9 @@ type Options struct {
 	StateLimit   int64
 	NoStateStore bool
 
+	// Lossy changes answers to gain speed. Whatever shows such an answer should say so: see Info.Fidelity.
+	Lossy Lossy
+
 	// NoStream runs stock llama.cpp, mapped and without repacking: the baseline.
 	NoStream bool
 	// These turn one mechanism off, for diagnosis. None changes an answer.
@@ -70,7 +73,7 @@ func (o Options) engineConfig() engine.Config {
 			Memory: o.Memory, Cache: o.Cache, Context: o.Context, Batch: o.Batch, Threads: o.Threads, Readers: o.Readers,
 			Dense: o.DenseWeights, Stock: o.NoStream, Checkpoints: o.checkpoints(),
 		},
-		Flash:       flash.Options{Buffered: o.NoDirectIO, Notice: o.notice},
-		NoLookahead: o.NoLookahead, NoKernels: o.NoKernels, PlainReaders: o.NoAsyncIO,
+		Flash: flash.Options{Buffered: o.NoDirectIO, Notice: o.notice},
+		Lossy: o.Lossy, NoLookahead: o.NoLookahead, NoKernels: o.NoKernels, PlainReaders: o.NoAsyncIO,
 	}
 }

@@ -76,17 +76,21 @@ type Request struct {
 	JSON   bool
 	Schema json.RawMessage
 
+	// Trace adds every routing choice and read to the Step events, at some cost in speed.
+	Trace bool
 	// OnEvent follows the request. Calls never overlap, and generation waits for each.
 	OnEvent func(Event)
 }
 
-// Event is one thing that happened in a request. Exactly one part of it is set.
+// Event is one thing that happened in a request. One part of it is set.
 type Event struct {
 	Delta
 	// Prefill is sent first when the request has been accepted, and then as the prompt is computed.
 	Prefill *Prefill
 	// Step is sent after each pass through the model.
 	Step *Step
+	// Trace comes with Step if the request asks for it.
+	Trace *Trace
 	// Notice says what of the request could not be honoured.
 	Notice string
 }

@@ -23,6 +23,10 @@ func (a *app) engineFlags(flags *pflag.FlagSet) *bigmoe.Options {
 		o.DenseWeights = bigmoe.DenseWeights(strings.ToLower(strings.TrimSpace(text)))
 		return nil
 	})
+	flags.IntVar(&o.Lossy.ExpertsUsed, "n-expert-used", 0, "LOSSY: route each token to `N` experts")
+	flags.Float64Var(&o.Lossy.DropCold, "drop-cold-experts", 0, "LOSSY: skip uncached experts with under `F`/k of a token's weight (0 to 1)")
+	flags.BoolVar(&o.Lossy.DropInPrefill, "drop-in-prefill", false, "LOSSY: drop cold experts in the prompt too")
+	flags.Float64Var(&o.Lossy.CacheAware, "cache-aware", 0, "LOSSY: favour cached experts with strength `L` (0 to 1; try 0.15)")
 	flags.BoolVar(&o.NoStream, "no-stream", false, "the baseline: stock llama.cpp, mapped, without repacking")
 	flags.BoolVar(&o.NoLookahead, "no-lookahead", false, "do not read guessed experts early")
 	flags.BoolVar(&o.NoKernels, "no-kernels", false, "use only ggml's kernels")

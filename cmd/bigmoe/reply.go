@@ -141,7 +141,7 @@ func (p *reply) finish(cause error) error {
 	if report.PeakRSS.Known {
 		summary = append(summary, "peak memory "+size.Format(report.PeakRSS.Value))
 	}
-	p.status.Printf("[%s, lossless]", strings.Join(summary, ", "))
+	p.status.Printf("[%s, %s]", strings.Join(summary, ", "), p.info.Fidelity())
 	if p.json {
 		encoder := json.NewEncoder(p.stdout)
 		encoder.SetEscapeHTML(false)

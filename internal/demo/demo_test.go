@@ -108,7 +108,7 @@ func TestConversion(t *testing.T) {
 		}
 	}
 
-	model, err := llama.LoadStock(m.Shards)
+	model, err := llama.LoadStock(m.Shards, nil)
 	check(t, err)
 	defer model.Close()
 	tokens := model.Vocab.Tokenize(nil, "ab ab b")

@@ -4,13 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
-	"time"
 
 	"github.com/bigmoe/bigmoe/internal/expertcache"
 	"github.com/bigmoe/bigmoe/internal/flash"
 	"github.com/bigmoe/bigmoe/internal/llama"
-	"github.com/bigmoe/bigmoe/internal/machine"
 	"github.com/bigmoe/bigmoe/internal/modelfile"
 	"github.com/bigmoe/bigmoe/internal/moe"
 	"github.com/bigmoe/bigmoe/internal/offheap"
@@ -18,15 +15,18 @@ import (
 	"github.com/bigmoe/bigmoe/internal/telemetry"
 )
 
-// Config is the plan's request and the switches that need no planning. None changes a bit of any logit.
+// Config is the plan's request and the switches that need no planning. Only Lossy changes a bit of any logit.
 type Config struct {
 	plan.Request
 	Flash flash.Options
+	Lossy moe.Lossy
 
 	NoLookahead, NoKernels bool
 	PlainReaders           bool // even where the OS has asynchronous reads
 	Poison                 bool // overwrite evicted slots, to expose any use of them
 	AllLogits              bool // Decode may be asked for every token's logits
+
+	Available func() int64 // lets tests stand in for the memory that the machine has left
 }
 
 // Engine is one model and its context. Inspect, Prepare and Load bring it up,
@@ -35,6 +35,7 @@ type Engine struct {
 	File    *modelfile.Model
 	Model   *llama.Model
 	Facts   plan.Model
+	Layers  []Layer
 	Plan    plan.Plan
 	Context *llama.Context
 
@@ -46,8 +47,9 @@ type Engine struct {
 	cache   *expertcache.Cache
 	seam    *moe.Seam
 
-	stopTouching context.CancelFunc
-	touching     sync.WaitGroup
+	simulation   *expertcache.Simulation
+	governor     governor
+	stopTouching func()
 }
 
 // Load reads the dense weights and creates the context. progress may be nil.
@@ -63,7 +65,7 @@ func (e *Engine) Load(ctx context.Context, progress func(done, total int64)) err
 	}
 	params := llama.ContextParams{Length: e.Plan.Context, Batch: e.Plan.Batch, Threads: e.Plan.Threads, AllLogits: e.config.AllLogits}
 	if e.Plan.Stock {
-		stock, err := llama.LoadStock(e.File.Shards)
+		stock, err := llama.LoadStock(e.File.Shards, e.overrides())
 		if err != nil {
 			return fmt.Errorf("load %s: %w", e.File.Shards[0], err)
 		}
@@ -82,28 +84,24 @@ func (e *Engine) Load(ctx context.Context, progress func(done, total int64)) err
 	if e.Context, err = e.Model.NewContext(params); err != nil {
 		return fmt.Errorf("create a context of %d tokens for %s: %w", params.Length, e.File.Shards[0], err)
 	}
-	return e.Unchanged()
+	return errors.Join(e.checkRouters(ctx), e.Unchanged())
 }
 
-func (e *Engine) attachSeam() error {
+func (e *Engine) attachSeam() (err error) {
 	config := moe.Config{
-		Weights: e.Model.Weights, Banks: map[*llama.Tensor]int{}, Tables: map[*llama.Tensor]moe.Extent{},
-		Threads: e.Plan.Threads, Lookahead: !e.config.NoLookahead, Kernels: !e.config.NoKernels,
+		Weights: e.Model.Weights, Banks: e.bankNumbers(), Tables: map[*llama.Tensor]moe.Extent{}, BetweenLayers: e.Relieve,
+		Threads: e.Plan.Threads, Lookahead: !e.config.NoLookahead, Kernels: !e.config.NoKernels, Lossy: e.config.Lossy,
 	}
-	var banks []expertcache.Bank
 	for _, w := range e.weights {
-		switch w.role {
-		case moe.Table:
+		if w.role == moe.Table {
 			config.Tables[w.tensor] = moe.Extent{File: e.files[w.Shard], Offset: w.Offset}
-		case moe.Experts:
-			bank := w.bank()
-			bank.File, config.Banks[w.tensor] = e.files[w.Shard], len(banks)
-			banks = append(banks, bank)
 		}
 	}
+	if config.Simulation, err = e.simulate(); err != nil {
+		return err
+	}
 	e.queue = flash.NewQueue(e.Plan.Readers, !e.config.PlainReaders)
-	var err error
-	e.cache, err = expertcache.New(banks, e.queue, expertcache.Config{
+	e.cache, err = expertcache.New(e.banks(), e.queue, expertcache.Config{
 		Bytes: e.Plan.Cache, Align: e.config.Flash.Alignment(), Window: e.Plan.Readers, Poison: e.config.Poison,
 	})
 	if err != nil {
@@ -111,12 +109,20 @@ func (e *Engine) attachSeam() error {
 	}
 	config.Cache = e.cache
 	e.seam = moe.New(config)
-
-	// A read into fresh memory waits for the OS to clear it, on a compute thread.
-	var touching context.Context
-	touching, e.stopTouching = context.WithCancel(context.Background())
-	e.touching.Go(func() { offheap.Populate(touching, e.cache.Memory()) })
+	e.governor = governor{reserve: e.Plan.Reserve, least: e.Facts.LeastCache, most: e.cache.Stats().Size}
+	e.startTouching()
 	return nil
+}
+
+// simulate replaces the simulated cache with an empty one, if a lossy option needs it.
+func (e *Engine) simulate() (simulation *expertcache.Simulation, err error) {
+	if e.simulation != nil {
+		e.simulation.Close()
+	}
+	if e.simulation = nil; e.config.Lossy.NeedsCache() {
+		e.simulation, err = expertcache.NewSimulation(e.banks(), e.Plan.Cache, e.config.Flash.Alignment())
+	}
+	return e.simulation, err
 }
 
 // Close frees everything, at whatever stage the engine is.
@@ -129,9 +135,11 @@ func (e *Engine) Close() {
 	}
 	if e.seam != nil {
 		e.stopTouching()
-		e.touching.Wait()
 		e.seam.Close()
 		e.cache.Close()
+	}
+	if e.simulation != nil {
+		e.simulation.Close()
 	}
 	e.Model.Close()
 	for i := range e.memory {
@@ -182,10 +190,19 @@ func (e *Engine) Progress() float64 {
 	return e.seam.Progress()
 }
 
-// Decode appends at most Plan.Batch tokens to the context and keeps the logits
+// Decode appends at most Plan.Batch tokens of a prompt to the context and keeps the logits
 // of the last outputs of them. After an error the context's state for these
 // tokens is undefined, and the caller must rewind it.
 func (e *Engine) Decode(ctx context.Context, tokens []llama.Token, outputs int) (telemetry.Step, error) {
+	return e.decode(ctx, telemetry.Prefill, tokens, outputs)
+}
+
+// Next is Decode for a generated token, the kind that lossy routing applies to.
+func (e *Engine) Next(ctx context.Context, token llama.Token) (telemetry.Step, error) {
+	return e.decode(ctx, telemetry.Decode, []llama.Token{token}, 1)
+}
+
+func (e *Engine) decode(ctx context.Context, phase telemetry.Phase, tokens []llama.Token, outputs int) (telemetry.Step, error) {
 	if err := errors.Join(context.Cause(ctx), e.Unchanged()); err != nil {
 		return telemetry.Step{}, err
 	}
@@ -193,7 +210,7 @@ func (e *Engine) Decode(ctx context.Context, tokens []llama.Token, outputs int) 
 	stop := func(error) { e.Context.Abort(true) }
 	e.Context.Abort(false)
 	if e.seam != nil {
-		e.seam.Begin(e.Context, len(tokens))
+		e.seam.Begin(e.Context, len(tokens), phase == telemetry.Decode)
 		stop = e.seam.Fail
 	}
 	stopped := make(chan struct{})
@@ -214,50 +231,5 @@ func (e *Engine) Decode(ctx context.Context, tokens []llama.Token, outputs int) 
 	if changed := e.Unchanged(); changed != nil { // no token may come of bytes that changed under a read
 		err = changed
 	}
-	return e.step(before, e.read(), len(tokens)), err
-}
-
-// A reading is the counters at one moment.
-type reading struct {
-	at      time.Time
-	process machine.Process
-	cache   expertcache.Stats
-	stalled time.Duration
-}
-
-func (e *Engine) read() reading {
-	r := reading{at: time.Now(), process: machine.Usage()}
-	if e.seam != nil {
-		r.cache, r.stalled = e.cache.Stats(), e.seam.Stalled()
-	}
-	return r
-}
-
-func (e *Engine) step(a, b reading, tokens int) telemetry.Step {
-	s := telemetry.Step{
-		Tokens: tokens, Wall: b.at.Sub(a.at),
-		CPU:         growth(a.process.CPU, b.process.CPU),
-		ReadBytes:   growth(a.process.DiskRead, b.process.DiskRead),
-		MajorFaults: growth(a.process.MajorFaults, b.process.MajorFaults),
-		MinorFaults: growth(a.process.MinorFaults, b.process.MinorFaults),
-		RSS:         growth(0, b.process.RSS),
-		PeakRSS:     growth(0, b.process.PeakRSS),
-		Swapped:     growth(0, b.process.Swapped),
-	}
-	if e.seam != nil && e.Facts.Experts > 0 {
-		stall := b.stalled - a.stalled
-		s.Stall, s.Compute = telemetry.Measured(stall), telemetry.Measured(s.Wall-stall)
-		s.ReadBytes = growth(a.cache.ReadBytes, b.cache.ReadBytes)
-		s.WantedBytes = growth(a.cache.WantedBytes, b.cache.WantedBytes)
-		s.HitBytes = growth(a.cache.HitBytes, b.cache.HitBytes)
-		s.EarlyBytes = growth(a.cache.EarlyBytes, b.cache.EarlyBytes)
-	}
-	return s
-}
-
-func growth[T ~int64](from, to T) telemetry.Maybe[T] {
-	if from == machine.Unmeasured || to == machine.Unmeasured {
-		return telemetry.Maybe[T]{}
-	}
-	return telemetry.Measured(to - from)
+	return e.step(before, e.read(), phase, len(tokens)), err
 }

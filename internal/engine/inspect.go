@@ -22,7 +22,7 @@ func Inspect(path string) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	model, err := llama.LoadHollow(file.Shards)
+	model, err := llama.LoadHollow(file.Shards, nil)
 	if err != nil {
 		return nil, fmt.Errorf("llama.cpp %s cannot load %s (%w): if the model is newer than that, update BigMoe; otherwise download it again",
 			llama.Version(), file.Shards[0], err)
@@ -41,12 +41,8 @@ func (e *Engine) Prepare(config Config) error {
 		return err
 	}
 	e.config = config
-	survey := moe.NewSurvey(e.Model)
-	if err := e.measureContext(survey); err != nil {
+	if err := e.survey(); err != nil {
 		return fmt.Errorf("%s: %w", e.File.Shards[0], err)
-	}
-	if err := e.sortWeights(survey); err != nil {
-		return err
 	}
 	debug.FreeOSMemory() // so that what was needed only for reading headers is not charged
 	facts, err := machine.Read()
@@ -55,6 +51,21 @@ func (e *Engine) Prepare(config Config) error {
 	}
 	e.Plan, err = plan.Make(config.Request, e.Facts, facts, max(0, machine.Usage().RSS))
 	return err
+}
+
+func (e *Engine) survey() error {
+	if err := e.overrideExpertsUsed(); err != nil {
+		return err
+	}
+	survey := moe.NewSurvey(e.Model)
+	if err := e.measureContext(survey); err != nil {
+		return err
+	}
+	if err := e.sortWeights(survey); err != nil {
+		return err
+	}
+	e.describeLayers(survey)
+	return e.checkLayers()
 }
 
 // measureContext finds a context's size from two short ones, since llama.cpp
@@ -94,7 +105,7 @@ func (e *Engine) sortWeights(survey *moe.Survey) error {
 	for _, t := range e.Model.Weights {
 		w := weight{tensor: t, Tensor: e.File.Tensors[t.Name()], role: survey.Role(t)}
 		if w.Size != t.Bytes() || w.Type != t.Type {
-			return fmt.Errorf("%s: llama.cpp's tensor %q is not the one in the file: run with --no-stream", e.File.Shards[0], t.Name())
+			return fmt.Errorf("llama.cpp's tensor %q is not the one in the file", t.Name())
 		}
 		if w.role == moe.Table && w.Size < e.File.Size/256 { // not worth a read for every token
 			w.role = moe.Dense
@@ -110,21 +121,31 @@ func (e *Engine) sortWeights(survey *moe.Survey) error {
 		e.weights = append(e.weights, w)
 	}
 	slices.SortFunc(e.weights, func(a, b weight) int { return cmp.Or(cmp.Compare(a.Shard, b.Shard), cmp.Compare(a.Offset, b.Offset)) })
-	var banks []expertcache.Bank
-	for _, w := range e.weights {
-		if w.role == moe.Experts {
-			banks = append(banks, w.bank())
-		}
-	}
-	m.LeastCache, m.FullCache = expertcache.Range(banks, e.config.Flash.Alignment())
-	for _, layer := range survey.Layers {
-		for _, bank := range layer.Banks {
-			m.TokenExperts += int64(layer.Used) * bank.NB[2]
-		}
-	}
+	m.LeastCache, m.FullCache = expertcache.Range(e.banks(), e.config.Flash.Alignment())
 	return nil
 }
 
-func (w weight) bank() expertcache.Bank {
-	return expertcache.Bank{Offset: w.Offset, Size: w.tensor.NB[2], Experts: int(w.tensor.NE[2])}
+// banks lists the expert tensors in file order, with their files once those are open.
+func (e *Engine) banks() (banks []expertcache.Bank) {
+	for _, w := range e.weights {
+		if w.role != moe.Experts {
+			continue
+		}
+		bank := expertcache.Bank{Offset: w.Offset, Size: w.tensor.NB[2], Experts: int(w.tensor.NE[2])}
+		if e.files != nil {
+			bank.File = e.files[w.Shard]
+		}
+		banks = append(banks, bank)
+	}
+	return banks
+}
+
+func (e *Engine) bankNumbers() map[*llama.Tensor]int {
+	numbers := map[*llama.Tensor]int{}
+	for _, w := range e.weights {
+		if w.role == moe.Experts {
+			numbers[w.tensor] = len(numbers)
+		}
+	}
+	return numbers
 }

@@ -31,12 +31,15 @@ func Verify(ctx context.Context, path string, config Config, prompt, generate in
 	if config.Stock {
 		return Verdict{}, errors.New("verifying compares streaming with stock llama.cpp, so streaming cannot be off")
 	}
+	if config.Lossy.NeedsCache() {
+		return Verdict{}, errors.New("stock llama.cpp has no routing that depends on a cache to compare with: use bigmoe quality")
+	}
 	config.AllLogits, config.Poison, config.Context = true, true, prompt+generate
 	if config.Batch == 0 {
 		config.Batch = min(prompt, 512)
 	}
 	var want transcript
-	stock := Config{AllLogits: true}
+	stock := Config{AllLogits: true, Lossy: config.Lossy}
 	stock.Stock, stock.Context, stock.Batch, stock.Threads = true, config.Context, config.Batch, config.Threads
 	err := with(ctx, path, stock, false, func(e *Engine) (err error) {
 		config.Threads = e.Plan.Threads // ggml splits long attention by thread, which shows in the bits

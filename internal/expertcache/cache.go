@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 	"unsafe"
 
 	"github.com/bigmoe/bigmoe/internal/flash"
@@ -38,14 +39,6 @@ type Demand struct {
 	Weight float64
 }
 
-// Stats are counted from the cache's creation.
-type Stats struct {
-	WantedBytes int64 // demanded
-	HitBytes    int64 // of those, cached with no read for this use
-	EarlyBytes  int64 // of those, read or being read on a guess
-	ReadBytes   int64 // from the disk, wrong guesses included
-}
-
 // Cache holds expert slices for all layers.
 //
 // The caller Wants a layer's slices in the order it will use them, polls Data
@@ -74,6 +67,9 @@ type Cache struct {
 	ahead    int // reads that may be in flight when a guess starts
 	inFlight int
 	stats    Stats
+	batch    uint32 // counts calls of Advance
+	fetches  []Fetch
+	noting   bool
 
 	starting sync.Mutex
 	due      []*flash.Read
@@ -100,6 +96,9 @@ type entry struct {
 	pinned           bool
 	early            bool // read on a guess and not used since
 	listed           bool // in class.filled
+	guessed, hit     bool // how its last read began, and how its last use was served
+	usedIn           uint32
+	asked            time.Time
 	uses             float64
 	slot             []byte
 	start            int64 // of the slice in its slot
@@ -109,23 +108,25 @@ type entry struct {
 
 // New reserves the cache's memory without touching it.
 func New(banks []Bank, disk Disk, config Config) (*Cache, error) {
-	c := &Cache{config: config, disk: disk, banks: banks, unit: 1}
+	return newIn(offheap.Alloc, banks, disk, config)
+}
+
+func newIn(allocate func(int64) (offheap.Block, error), banks []Bank, disk Disk, config Config) (*Cache, error) {
+	c := &Cache{config: config, disk: disk, banks: banks, unit: 1, batch: 1}
 	shares, shareOf := divide(banks, config.Align, config.Bytes)
 	var size int64
 	for _, s := range shares {
 		size += s.stride * s.slots
 	}
 	var err error
-	if c.memory, err = offheap.Alloc(size); err != nil {
+	if c.memory, err = allocate(size); err != nil {
 		return nil, err
 	}
 	rest := c.memory.Bytes
 	for _, s := range shares {
-		k := class{slots: int(s.slots)}
-		for range s.slots {
-			k.free, rest = append(k.free, rest[:s.stride:s.stride]), rest[s.stride:]
-		}
-		slices.Reverse(k.free)
+		k := class{stride: s.stride, memory: rest[:s.stride*s.slots]}
+		k.grow(int(s.slots))
+		rest = rest[len(k.memory):]
 		c.classes = append(c.classes, k)
 	}
 	for i, b := range banks {
@@ -146,21 +147,6 @@ func (c *Cache) Memory() []byte { return c.memory.Bytes }
 // Key returns the key of an expert's slice.
 func (c *Cache) Key(bank, expert int) Key { return c.first[bank] + Key(expert) }
 
-// Stats returns the counters.
-func (c *Cache) Stats() Stats {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.stats
-}
-
-// Holds reports whether a slice is cached from an earlier use.
-func (c *Cache) Holds(key Key) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	e := &c.entries[key]
-	return e.state == loaded && !e.early
-}
-
 // Want asks for slices that are not wanted already.
 func (c *Cache) Want(demands []Demand) {
 	c.mu.Lock()
@@ -168,7 +154,7 @@ func (c *Cache) Want(demands []Demand) {
 	c.wanted, c.next = slices.Delete(c.wanted, 0, c.next), 0
 	for _, d := range demands {
 		e := &c.entries[d.Key]
-		e.uses += d.Weight * c.unit
+		e.uses, e.usedIn, e.hit = e.uses+d.Weight*c.unit, c.batch, false
 		c.stats.WantedBytes += c.banks[e.bank].Size
 		// One slot stays out of reach, or slices wanted last could fill them all.
 		if e.pinned || e.state == loaded && e.class.pinned < e.class.slots-1 {
@@ -182,10 +168,10 @@ func (c *Cache) Want(demands []Demand) {
 
 // adopt serves a demand with a slice that already has a slot.
 func (c *Cache) adopt(e *entry) {
-	if e.early {
-		c.stats.EarlyBytes += c.banks[e.bank].Size
-	} else {
+	if e.hit = !e.early; e.hit {
 		c.stats.HitBytes += c.banks[e.bank].Size
+	} else {
+		c.stats.EarlyBytes += c.banks[e.bank].Size
 	}
 	e.wanted, e.early = true, false
 	e.settle()

@@ -20,6 +20,7 @@ func (c *Cache) Advance(tokens int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	const ceiling = 1e100
+	c.batch++
 	c.unit /= Weight(min(tokens, 64*halfLife))
 	if c.unit > ceiling {
 		c.unit /= ceiling
@@ -36,7 +37,9 @@ func (c *Cache) Advance(tokens int) {
 
 // A class is the slots of one size.
 type class struct {
-	slots  int
+	memory []byte
+	stride int64
+	slots  int      // in use, from the start of memory
 	pinned int      // slots that are wanted, expected or being read
 	free   [][]byte // slots with nothing in them, the next to use last
 	// filled has every loaded slice that is not pinned. It is mended only when

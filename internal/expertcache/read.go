@@ -1,6 +1,10 @@
 package expertcache
 
-import "github.com/bigmoe/bigmoe/internal/flash"
+import (
+	"time"
+
+	"github.com/bigmoe/bigmoe/internal/flash"
+)
 
 // Poll takes in finished reads and starts those that are due. With nothing to
 // do it costs a few loads, so compute threads call it between pieces of work.
@@ -37,6 +41,7 @@ func (c *Cache) reap(wait bool) {
 	for _, r := range c.done {
 		e := &c.entries[r.Tag]
 		c.inFlight--
+		c.note(e)
 		e.state = loaded
 		if r.Err != nil {
 			if e.wanted { // a failed guess is tried again if it turns out right
@@ -76,7 +81,7 @@ func (c *Cache) collectDue(due []*flash.Read) []*flash.Read {
 		if c.inFlight >= max(c.config.Window, c.ahead) || !c.assign(e) {
 			return due
 		}
-		e.wanted, e.early, due = true, false, append(due, &e.read)
+		e.wanted, e.early, e.guessed, due = true, false, false, append(due, &e.read)
 	}
 	for ; c.guessed < len(c.guesses) && c.inFlight < c.ahead; c.guessed++ {
 		e := c.guesses[c.guessed]
@@ -86,7 +91,7 @@ func (c *Cache) collectDue(due []*flash.Read) []*flash.Read {
 		if !e.class.roomForGuess() || !c.assign(e) {
 			return due
 		}
-		e.expected, e.early, due = true, true, append(due, &e.read)
+		e.expected, e.early, e.guessed, due = true, true, true, append(due, &e.read)
 	}
 	return due
 }
@@ -99,7 +104,7 @@ func (c *Cache) assign(e *entry) bool {
 		return false
 	}
 	b := &c.banks[e.bank]
-	e.slot, e.state = slot, reading
+	e.slot, e.state, e.asked = slot, reading, time.Now()
 	e.read, e.start = flash.Cover(b.File, slot, b.Offset+int64(e.expert)*b.Size, b.Size, c.config.Align)
 	e.read.Tag = int32(c.first[e.bank]) + e.expert
 	e.settle()

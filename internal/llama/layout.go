@@ -19,7 +19,7 @@ var releases = []release{{
 	llama: "0.7.0", ggml: "0.27.0", commit: "620d222",
 	model: offsets{
 		"devices": 0, "tensor_buft_overrides": 8, "n_gpu_layers": 16, "load_mode": 24, "lazy_mode": 28,
-		"use_extra_bufts": 74,
+		"kv_overrides": 64, "use_extra_bufts": 74,
 	},
 	context: offsets{
 		"n_ctx": 0, "n_batch": 4, "n_ubatch": 8, "n_outputs_max": 20, "n_threads": 28, "n_threads_batch": 32,
@@ -92,6 +92,14 @@ type tokenDataArray struct {
 type bufferOverride struct {
 	pattern *byte
 	buft    *bufferType
+}
+
+// valueOverride is struct llama_model_kv_override. Its zero tag is an integer.
+type valueOverride struct {
+	tag    int32
+	key    [128]byte
+	valI64 int64
+	_      [120]byte
 }
 
 // initParams is struct ggml_init_params.

@@ -24,16 +24,17 @@ type Model struct {
 }
 
 // LoadStock loads a model as stock llama.cpp does with mmap and no repacking.
-func LoadStock(shards []string) (*Model, error) {
+// overrides replace integers of its metadata.
+func LoadStock(shards []string, overrides map[string]int) (*Model, error) {
 	m := &Model{}
 	p := c.modelParams()
 	set(&p, loaded.model, "load_mode", int32(loadModeMmap))
-	return m, m.load(shards, p)
+	return m, m.load(shards, overrides, p)
 }
 
 // LoadHollow loads a model's structure and vocabulary and none of its weights.
 // Every weight points at memory that faults until the caller gives it some.
-func LoadHollow(shards []string) (*Model, error) {
+func LoadHollow(shards []string, overrides map[string]int) (*Model, error) {
 	m := &Model{}
 	hook := &offheap.Slice[hollowHook](&m.hook, 1)[0]
 	id := hollowModels.add(m)
@@ -47,7 +48,7 @@ func LoadHollow(shards []string) (*Model, error) {
 	set(&p, loaded.model, "load_mode", int32(loadModeNone)) // a mapped load reads the whole file
 	set(&p, loaded.model, "lazy_mode", int32(lazyModeOff))  // lazy tensors would bypass the override
 	set(&p, loaded.model, "tensor_buft_overrides", uintptr(unsafe.Pointer(&hook.overrides)))
-	if err := m.load(shards, p); err != nil {
+	if err := m.load(shards, overrides, p); err != nil {
 		return nil, err
 	}
 	for i, t := range m.Weights {
@@ -56,7 +57,7 @@ func LoadHollow(shards []string) (*Model, error) {
 	return m, nil
 }
 
-func (m *Model) load(shards []string, p params) (err error) {
+func (m *Model) load(shards []string, overrides map[string]int, p params) (err error) {
 	var pins runtime.Pinner
 	defer pins.Unpin()
 	paths := make([]*byte, len(shards)+1) // the null at the end doubles as an empty list of devices
@@ -66,6 +67,13 @@ func (m *Model) load(shards []string, p params) (err error) {
 	}
 	pins.Pin(&paths[0])
 	set(&p, loaded.model, "devices", uintptr(unsafe.Pointer(&paths[len(shards)])))
+	values := make([]valueOverride, 0, len(overrides)+1) // an empty key ends the list
+	for key, value := range overrides {
+		values = append(values, valueOverride{valI64: int64(value)})
+		copy(values[len(values)-1].key[:127], key)
+	}
+	pins.Pin(unsafe.SliceData(values))
+	set(&p, loaded.model, "kv_overrides", uintptr(unsafe.Pointer(unsafe.SliceData(values))))
 	set(&p, loaded.model, "n_gpu_layers", int32(0))
 	set(&p, loaded.model, "use_extra_bufts", false) // repacking changes the bits
 	m.handle, err = explained(func() uintptr { return c.modelLoad(&paths[0], uintptr(len(shards)), p) })

@@ -9,12 +9,13 @@ import (
 type Op int32
 
 // Op numbers move between releases, so Load finds them by name.
-var OpNone, OpAdd, OpMul, OpScale, OpNorm, OpRMSNorm, OpMulMat, OpMulMatID, OpGetRows, OpReshape, opCustom Op
+var OpNone, OpAdd, OpMul, OpScale, OpNorm, OpRMSNorm, OpMulMat, OpMulMatID, OpGetRows, OpSetRows, OpReshape, OpSoftMax, OpArgsort, opCustom Op
 
 func findOps() {
 	wanted := map[string]*Op{
 		"NONE": &OpNone, "ADD": &OpAdd, "MUL": &OpMul, "SCALE": &OpScale, "NORM": &OpNorm, "RMS_NORM": &OpRMSNorm,
-		"MUL_MAT": &OpMulMat, "MUL_MAT_ID": &OpMulMatID, "GET_ROWS": &OpGetRows, "RESHAPE": &OpReshape, "CUSTOM": &opCustom,
+		"MUL_MAT": &OpMulMat, "MUL_MAT_ID": &OpMulMatID, "GET_ROWS": &OpGetRows, "SET_ROWS": &OpSetRows, "RESHAPE": &OpReshape,
+		"SOFT_MAX": &OpSoftMax, "ARGSORT": &OpArgsort, "CUSTOM": &opCustom,
 	}
 	for op := Op(0); len(wanted) > 0; op++ {
 		name := op.String()

@@ -45,6 +45,13 @@ func (w *Worker) Run(nodes []Tensor) {
 	purego.SyscallN(c.graphCompute, w.backend, w.graph)
 }
 
+// RunCopy computes one node that may be on the Go heap.
+func (w *Worker) RunCopy(node *Tensor) {
+	t := offheap.Slice[Tensor](&w.tensors, 1)
+	t[0] = *node
+	w.Run(t)
+}
+
 // Apply computes out = op(a, b), for matrices made by Matrix.
 func (w *Worker) Apply(op Op, out, a, b Tensor) {
 	t := offheap.Slice[Tensor](&w.tensors, 4)

@@ -3,6 +3,7 @@ package machine
 import (
 	"os"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 
@@ -11,6 +12,20 @@ import (
 
 // Read returns the facts as they are now.
 func Read() (Facts, error) { return procfs{os.DirFS("/")}.facts(allowedCPUs()) }
+
+// Available returns Facts.AvailableMemory alone, quickly enough to be watched while computing.
+func Available() (int64, error) {
+	f, err := procfs{os.DirFS("/")}.memory(limitingGroups())
+	return f.AvailableMemory, err
+}
+
+var limitingGroups = sync.OnceValue(func() []cgroup {
+	p := procfs{os.DirFS("/")}
+	return slices.DeleteFunc(p.cgroups("memory"), func(g cgroup) bool {
+		_, file := p.headroom(g)
+		return file == ""
+	})
+})
 
 func allowedCPUs() []int {
 	var mask unix.CPUSet

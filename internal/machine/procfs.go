@@ -14,23 +14,28 @@ type procfs struct{ fs.FS }
 
 // facts reads the machine for a process that may run on the given CPUs.
 func (p procfs) facts(cpus []int) (Facts, error) {
+	f, err := p.memory(p.cgroups("memory"))
+	f.CPU = p.cpuName()
+	f.Threads, f.ThreadsReason = p.threads(cpus)
+	return f, err
+}
+
+func (p procfs) memory(groups []cgroup) (Facts, error) {
 	meminfo := p.read("proc/meminfo")
 	f := Facts{
 		TotalMemory:     kibibytes(field(meminfo, "MemTotal:")),
 		AvailableMemory: kibibytes(field(meminfo, "MemAvailable:")),
 		MemoryBound:     systemBound,
 		Swap:            kibibytes(field(meminfo, "SwapTotal:")),
-		CPU:             p.cpuName(),
 	}
 	if f.TotalMemory == Unmeasured || f.AvailableMemory == Unmeasured {
 		return Facts{}, errors.New("/proc/meminfo does not give MemTotal and MemAvailable: is /proc mounted?")
 	}
-	for _, group := range p.cgroups("memory") {
+	for _, group := range groups {
 		if room, file := p.headroom(group); file != "" && room < f.AvailableMemory {
 			f.AvailableMemory, f.MemoryBound = room, "cgroup "+group.name+" "+file
 		}
 	}
-	f.Threads, f.ThreadsReason = p.threads(cpus)
 	return f, nil
 }
 

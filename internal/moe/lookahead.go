@@ -57,7 +57,7 @@ func (s *Seam) guess(now int, worker *llama.Worker) {
 			for token := range int(ids.NE[1]) {
 				if expert := ids.Int(rank, token); expert >= 0 && expert < target.experts && !a.seen[expert] {
 					a.seen[expert] = true
-					a.guesses = append(a.guesses, guess{now + depth, expert, depth, rank, s.Cache.Holds(s.Cache.Key(target.banks[0], expert))})
+					a.guesses = append(a.guesses, guess{now + depth, expert, depth, rank, s.Cache.Residency(s.Cache.Key(target.banks[0], expert)) == expertcache.Held})
 				}
 			}
 		}

@@ -71,6 +71,7 @@ func (s *Seam) prepare(j *job, opensLayer bool, threads int) {
 	p, node := &s.product, j.node
 	p.parts, p.cells, p.inputRows = p.parts[:0], p.cells[:0], 0
 	if opensLayer && !s.failed() {
+		s.BetweenLayers()
 		if err := s.route(&s.graph.layers[j.layer]); err != nil {
 			s.Fail(err)
 		}
@@ -113,6 +114,9 @@ func (s *Seam) prepare(j *job, opensLayer bool, threads int) {
 			p.add(w.Data, 0, p.cells, from, min(rows, from+share))
 		}
 		return
+	}
+	for _, c := range s.routing.skipped { // their weight is zero, which would not hide a NaN
+		clear(unsafe.Slice((*float32)(node.Row(int(c.rank), int(c.token))), rows))
 	}
 	perToken := int(x.NE[1]) // 1 when a token's experts share their input
 	for _, expert := range s.routing.experts {

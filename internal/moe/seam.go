@@ -26,6 +26,11 @@ type Config struct {
 	Threads   int
 	Lookahead bool
 	Kernels   bool // ours, where they have ggml's bits
+
+	Lossy      Lossy
+	Simulation *expertcache.Simulation // decides what is cached, for lossy options
+	// BetweenLayers is called on a compute thread while no slice is in use.
+	BetweenLayers func()
 }
 
 // Extent locates a tensor on disk.
@@ -47,6 +52,11 @@ type Seam struct {
 	routing routing
 	ahead   lookahead
 
+	generating bool // the batch is a generated token
+	steering   steering
+	routes     []Route
+	noting     bool
+
 	stalled   atomic.Int64 // nanoseconds, summed over threads
 	usualWait atomic.Int64 // nanoseconds
 	percent   atomic.Int32 // of the running batch's jobs
@@ -67,6 +77,7 @@ type job struct {
 	node      *llama.Tensor
 	original  llama.Tensor // as it was before it was taken over
 	role      Role
+	sorts     bool // it is the router's sort, for cache-aware routing
 	layer     int  // in graph.layers, for experts
 	sameInput bool // as the product before it
 }
@@ -79,12 +90,16 @@ type layer struct {
 	firstJob int
 	position int // of the first product in graph.nodes
 	router   *router
+
+	steered       bool
+	weights       *llama.Tensor
+	weightsSought bool
 }
 
 // New returns a seam, which must be closed after its context.
 func New(config Config) *Seam {
 	s := &Seam{Config: config, isWeight: setOf(config.Weights), rows: make([]offheap.Buffer, config.Threads)}
-	s.ahead.depth = 1
+	s.ahead.depth, s.steering.ranges = 1, map[int]*runningMean{}
 	for range config.Threads {
 		s.spaces = append(s.spaces, kernel.NewWorkspace())
 	}
@@ -110,11 +125,14 @@ func (s *Seam) Stalled() time.Duration {
 func (s *Seam) Progress() float64 { return float64(s.percent.Load()) / 100 }
 
 // Begin is called before each batch.
-func (s *Seam) Begin(ctx *llama.Context, tokens int) {
-	s.ctx = ctx
+func (s *Seam) Begin(ctx *llama.Context, tokens int, generating bool) {
+	s.ctx, s.generating = ctx, generating
 	s.err.Store(nil)
 	s.percent.Store(0)
 	s.Cache.Advance(tokens)
+	if s.Simulation != nil {
+		s.Simulation.Advance(tokens)
+	}
 	s.ahead.begin(tokens, s.Stalled())
 }
 
@@ -167,7 +185,18 @@ func (s *Seam) Visit(ctx *llama.Context, node *llama.Tensor, fresh bool) {
 	if role == Experts {
 		j.layer = g.addToLayer(node, s.Banks[node.Src[0]])
 	}
-	ctx.TakeOver(node, len(g.jobs))
+	g.takeOver(ctx, j)
+	if role == Experts && s.Lossy.CacheAware > 0 {
+		l := &g.layers[j.layer]
+		if sort := l.ids.Base(); sort.Op == llama.OpArgsort && sort.NE[0] == int64(l.experts) && sort.Src[0].Type == llama.F32 {
+			l.steered = true
+			g.takeOver(ctx, job{node: sort, original: *sort, sorts: true, layer: j.layer})
+		}
+	}
+}
+
+func (g *graph) takeOver(ctx *llama.Context, j job) {
+	ctx.TakeOver(j.node, len(g.jobs))
 	g.jobs = append(g.jobs, j)
 }
 
@@ -214,9 +243,12 @@ func (g *graph) addToLayer(node *llama.Tensor, bank int) int {
 
 // Compute implements llama.Hook.
 func (s *Seam) Compute(index, thread, threads int) {
-	if j := &s.graph.jobs[index]; j.role == Table {
+	switch j := &s.graph.jobs[index]; {
+	case j.role == Table:
 		s.gatherRows(j.node, thread, threads)
-	} else {
+	case !j.sorts:
 		s.multiply(index, thread, threads)
+	case thread == 0:
+		s.steer(j, s.spaces[thread].GGML)
 	}
 }

@@ -36,7 +36,7 @@ func Alloc(size int64) (Block, error) {
 
 // Forbidden returns address space that faults on any access.
 func Forbidden(size int64) (Block, error) {
-	mapping, err := unix.Mmap(-1, 0, int(size), unix.PROT_NONE, unix.MAP_ANON|unix.MAP_PRIVATE|unix.MAP_NORESERVE)
+	mapping, err := unix.Mmap(-1, 0, int(max(1, size)), unix.PROT_NONE, unix.MAP_ANON|unix.MAP_PRIVATE|unix.MAP_NORESERVE)
 	if err != nil {
 		return Block{}, fmt.Errorf("reserve %d bytes: %w", size, err)
 	}

@@ -37,12 +37,13 @@ func (p *planner) chooseBudget(facts machine.Facts, resident int64) {
 	// The Go heap, logits, the sampler and each thread's stack and scratch are still to come.
 	p.Program = resident + 48*size.MiB + int64(p.Threads)*4*size.MiB
 	usable := facts.AvailableMemory + resident
-	switch reserve := min(usable/4, max(512*size.MiB, usable/10)); {
+	reserve := min(usable/4, max(512*size.MiB, min(usable/10, 2048*size.MiB)))
+	switch p.Reserve = reserve; {
 	case p.r.Memory == 0:
 		p.Budget = usable - reserve
 		p.explain("budget", size.Format(p.Budget), "%s by %s, less %s left to the system", size.Format(usable), facts.MemoryBound, size.Format(reserve))
-	case p.r.Memory > usable-reserve/2:
-		p.Budget = usable - reserve/2
+	case p.r.Memory > usable-reserve:
+		p.Budget = usable - reserve
 		p.explain("budget", size.Format(p.Budget), "%s was asked for, but %s allows only this", size.Format(p.r.Memory), facts.MemoryBound)
 	default:
 		p.Budget = p.r.Memory

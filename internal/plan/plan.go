@@ -65,6 +65,8 @@ type Plan struct {
 	Threads, Readers, Context, Batch int
 	DenseWeights                     DenseWeights
 
+	// Reserve is the memory left to the system, for which the cache shrinks if it must.
+	Reserve int64
 	// Budget is the most that the process may use. The five parts below it add up to Total.
 	Budget                                int64
 	Program, Dense, State, Compute, Cache int64

@@ -125,19 +125,18 @@ func (s *Session) checkpoint(marks Marks) {
 	slot.position, slot.state = n, s.engine.Context.Checkpoint(slot.state)
 	// A restore packs a window's ring into its first cells, and attention adds up
 	// in the order of cells. Going on from the copy gives now the bits that it will give later.
-	if s.engine.Model.Window() > 0 {
-		s.rewind(n, false)
-	}
+	// Not every model with a window says so.
+	s.rewind(n, false)
 }
 
 // Prefill computes the next batch of tokens, which the session holds a prefix of.
 func (s *Session) Prefill(ctx context.Context, tokens []llama.Token, marks Marks) (telemetry.Step, error) {
 	end := s.BatchEnd(tokens, marks)
-	outputs := 0
+	batch, outputs := tokens[len(s.tokens):end], 0
 	if end == len(tokens) {
 		outputs = 1
 	}
-	step, err := s.decode(ctx, telemetry.Prefill, tokens[len(s.tokens):end], outputs)
+	step, err := s.extend(ctx, batch, func() (telemetry.Step, error) { return s.engine.Decode(ctx, batch, outputs) })
 	if err != nil || end == len(tokens) {
 		return step, err
 	}
@@ -169,19 +168,19 @@ func (s *Session) BatchEnd(tokens []llama.Token, marks Marks) int {
 
 // Append computes one generated token.
 func (s *Session) Append(ctx context.Context, token llama.Token) (telemetry.Step, error) {
-	return s.decode(ctx, telemetry.Decode, []llama.Token{token}, 1)
+	return s.extend(ctx, []llama.Token{token}, func() (telemetry.Step, error) { return s.engine.Next(ctx, token) })
 }
 
-func (s *Session) decode(ctx context.Context, phase telemetry.Phase, tokens []llama.Token, outputs int) (telemetry.Step, error) {
+func (s *Session) extend(ctx context.Context, tokens []llama.Token, compute func() (telemetry.Step, error)) (telemetry.Step, error) {
 	if err := context.Cause(ctx); err != nil { // nothing to undo
 		return telemetry.Step{}, err
 	}
-	step, err := s.engine.Decode(ctx, tokens, outputs)
+	step, err := compute()
 	if err != nil {
 		s.rewind(len(s.tokens), false)
 		return step, err
 	}
-	step.Phase, step.Position = phase, len(s.tokens)
+	step.Position = len(s.tokens)
 	s.tokens = append(s.tokens, tokens...)
 	return step, nil
 }

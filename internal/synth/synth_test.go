@@ -59,7 +59,7 @@ func (s *routeSpy) Compute(_, _, _ int) {
 // decode feeds the tokens of prompt to stock llama.cpp one by one, and then n greedy ones.
 func decode(t *testing.T, m *modelfile.Model, hook llama.Hook, prompt string, n int) (text string, last []float32) {
 	t.Helper()
-	model, err := llama.LoadStock(m.Shards)
+	model, err := llama.LoadStock(m.Shards, nil)
 	check(t, err)
 	defer model.Close()
 	ctx, err := model.NewContext(llama.ContextParams{Length: 256, Batch: 32, Threads: 1, Hook: hook})
@@ -207,7 +207,7 @@ func TestSeedDecidesTheWeights(t *testing.T) {
 }
 
 func TestTokenizer(t *testing.T) {
-	model, err := llama.LoadStock(write(t, synth.Spec{Layers: 1}).Shards)
+	model, err := llama.LoadStock(write(t, synth.Spec{Layers: 1}).Shards, nil)
 	check(t, err)
 	defer model.Close()
 	const imStart, imEnd, text = 3, 4, "user\n  naïve 日本 🙂 bab"

@@ -29,6 +29,7 @@ var columns = []struct {
 	{"wanted_bytes", func(s Step) string { return count(s.WantedBytes) }},
 	{"hit_bytes", func(s Step) string { return count(s.HitBytes) }},
 	{"early_bytes", func(s Step) string { return count(s.EarlyBytes) }},
+	{"cache_bytes", func(s Step) string { return count(s.CacheBytes) }},
 	{"major_faults", func(s Step) string { return count(s.MajorFaults) }},
 	{"minor_faults", func(s Step) string { return count(s.MinorFaults) }},
 	{"rss_bytes", func(s Step) string { return count(s.RSS) }},

@@ -72,6 +72,7 @@ type Step struct {
 	HitBytes    Maybe[int64] `json:"hit_bytes"`    // of those, already cached
 	EarlyBytes  Maybe[int64] `json:"early_bytes"`  // of those, not cached but asked for early by lookahead
 
+	CacheBytes  Maybe[int64] `json:"cache_bytes"` // the cache's size, which shrinks when memory is short
 	MajorFaults Maybe[int64] `json:"major_faults"`
 	MinorFaults Maybe[int64] `json:"minor_faults"`
 	RSS         Maybe[int64] `json:"rss_bytes"`
@@ -90,7 +91,7 @@ func (s *Step) Add(next Step) {
 	s.ReadBytes, s.WantedBytes = s.ReadBytes.plus(next.ReadBytes), s.WantedBytes.plus(next.WantedBytes)
 	s.HitBytes, s.EarlyBytes = s.HitBytes.plus(next.HitBytes), s.EarlyBytes.plus(next.EarlyBytes)
 	s.MajorFaults, s.MinorFaults = s.MajorFaults.plus(next.MajorFaults), s.MinorFaults.plus(next.MinorFaults)
-	s.RSS, s.PeakRSS, s.Swapped = next.RSS, next.PeakRSS, next.Swapped
+	s.CacheBytes, s.RSS, s.PeakRSS, s.Swapped = next.CacheBytes, next.RSS, next.PeakRSS, next.Swapped
 }
 
 // HitRate returns the share of wanted bytes that were cached.

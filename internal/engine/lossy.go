@@ -1,0 +1,90 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/bigmoe/bigmoe/internal/llama"
+	"github.com/bigmoe/bigmoe/internal/moe"
+)
+
+// Check refuses a configuration that no model could run with.
+func (c Config) Check() error {
+	if c.Stock && c.Lossy.NeedsCache() {
+		return errors.New("dropping cold experts and cache-aware routing need the expert cache, so streaming cannot be off")
+	}
+	return errors.Join(c.Request.Check(), c.Lossy.Check())
+}
+
+// Lossy returns the lossy options in force. Asking for the model's own number of experts is not one.
+func (e *Engine) Lossy() moe.Lossy {
+	l := e.config.Lossy
+	if l.ExpertsUsed == e.metadata("expert_used_count") {
+		l.ExpertsUsed = 0
+	}
+	if l.DropCold == 0 {
+		l.DropInPrefill, l.DropNoRescale = false, false
+	}
+	return l
+}
+
+func (e *Engine) metadata(key string) int {
+	value, _ := e.File.Values[e.File.Architecture+"."+key].(int64)
+	return int(value)
+}
+
+// overrides returns the metadata that llama.cpp is to see in place of the file's.
+func (e *Engine) overrides() map[string]int {
+	if used := e.Lossy().ExpertsUsed; used != 0 {
+		return map[string]int{e.File.Architecture + ".expert_used_count": used}
+	}
+	return nil
+}
+
+// overrideExpertsUsed loads the model's structure again if it is to use another number of experts.
+func (e *Engine) overrideExpertsUsed() error {
+	used, experts := e.Lossy().ExpertsUsed, e.metadata("expert_count")
+	if used == 0 {
+		return nil
+	}
+	if used > experts {
+		return fmt.Errorf("%d experts cannot be used, as the model has %d", used, experts)
+	}
+	model, err := llama.LoadHollow(e.File.Shards, e.overrides())
+	if err != nil {
+		return fmt.Errorf("llama.cpp cannot run the model with %d experts: %w", used, err)
+	}
+	e.Model.Close()
+	e.Model = model
+	return nil
+}
+
+// checkLayers refuses lossy options that the surveyed layers would ignore.
+func (e *Engine) checkLayers() error {
+	switch l := e.Lossy(); {
+	case l != (moe.Lossy{}) && len(e.Layers) == 0:
+		return errors.New("the model has no experts for a lossy option to act on")
+	case l.ExpertsUsed != 0 && slices.ContainsFunc(e.Layers, func(layer Layer) bool { return layer.Used != l.ExpertsUsed }):
+		return errors.New("the number of experts that this model uses cannot be changed")
+	}
+	return nil
+}
+
+// checkRouters runs one token to see that the options that need the cache can act on this model.
+func (e *Engine) checkRouters(ctx context.Context) error {
+	if !e.config.Lossy.NeedsCache() {
+		return nil
+	}
+	if _, err := e.Decode(ctx, []llama.Token{0}, 1); err != nil {
+		return err
+	}
+	e.Context.Clear()
+	if err := e.seam.CheckLossy(); err != nil {
+		return fmt.Errorf("%s: %w", e.File.Shards[0], err)
+	}
+	var err error
+	e.seam.Simulation, err = e.simulate()
+	return err
+}

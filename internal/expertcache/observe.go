@@ -1,0 +1,102 @@
+package expertcache
+
+import "time"
+
+// Stats are counted from the cache's creation.
+type Stats struct {
+	WantedBytes int64 // demanded
+	HitBytes    int64 // of those, cached with no read for this use
+	EarlyBytes  int64 // of those, read or being read on a guess
+	ReadBytes   int64 // from the disk, wrong guesses included
+	Size        int64 // of the slots now in use
+}
+
+// Stats returns the counters.
+func (c *Cache) Stats() Stats {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	stats := c.stats
+	for _, k := range c.classes {
+		stats.Size += k.stride * int64(k.slots)
+	}
+	return stats
+}
+
+// Residency is where a slice is.
+type Residency uint8
+
+// The residencies.
+const (
+	Missing Residency = iota
+	Held              // cached from an earlier use
+	Early             // read, or being read, on a guess
+)
+
+// Residency returns where a slice is.
+func (c *Cache) Residency(key Key) Residency {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch e := &c.entries[key]; {
+	case e.state == absent:
+		return Missing
+	case e.early:
+		return Early
+	}
+	return Held
+}
+
+// Activity is what the latest batch did with a slice.
+type Activity uint8
+
+// The activities.
+const (
+	OnDisk Activity = iota
+	Cached          // and not used
+	Hit
+	Fetched
+)
+
+// Activities returns the activity of each of a bank's slices.
+func (c *Cache) Activities(bank int) []Activity {
+	activities := make([]Activity, c.banks[bank].Experts)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for i := range activities {
+		switch e := &c.entries[c.Key(bank, i)]; {
+		case e.usedIn == c.batch && e.hit:
+			activities[i] = Hit
+		case e.usedIn == c.batch:
+			activities[i] = Fetched
+		case e.state == loaded:
+			activities[i] = Cached
+		}
+	}
+	return activities
+}
+
+// A Fetch is one finished read.
+type Fetch struct {
+	Bank, Expert int
+	Guess        bool
+	Offset       int64 // of the slice in its file
+	Size, Read   int64 // the slice, and the whole pages that cover it
+	Latency      time.Duration
+}
+
+// Fetches returns the reads that have finished since it was last called, and
+// goes on noting them if keep is set.
+func (c *Cache) Fetches(keep bool) (fetches []Fetch) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	fetches, c.fetches, c.noting = c.fetches, nil, keep
+	return fetches
+}
+
+func (c *Cache) note(e *entry) {
+	if c.noting {
+		c.fetches = append(c.fetches, Fetch{
+			Bank: int(e.bank), Expert: int(e.expert), Guess: e.guessed, Offset: e.read.Offset + e.start,
+			Size: c.banks[e.bank].Size, Read: int64(len(e.read.Buf)), Latency: time.Since(e.asked),
+		})
+	}
+}
