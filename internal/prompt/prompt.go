@@ -18,7 +18,8 @@ import (
 type Builder struct {
 	vocab    *llama.Vocab
 	template *chat.Template
-	broken   error // why a model with a template has none here
+	broken   error         // why a model with a template has none here
+	openers  map[rune]bool // the characters that special tokens begin with
 }
 
 // A Prompt is tokens, and how to read the reply to them.
@@ -33,7 +34,7 @@ type Prompt struct {
 
 // NewBuilder prepares the model's chat template, if it has one.
 func NewBuilder(model *llama.Model) *Builder {
-	b, source := &Builder{vocab: model.Vocab}, model.ChatTemplate()
+	b, source := &Builder{vocab: model.Vocab, openers: map[rune]bool{}}, model.ChatTemplate()
 	if source == "" || !b.vocab.HasTokenizer() {
 		return b
 	}
@@ -43,6 +44,8 @@ func NewBuilder(model *llama.Model) *Builder {
 		// Some user-defined tokens are structure, as <think> is, and some are ordinary text, as runs of spaces are.
 		if special.Control || strings.HasPrefix(special.Text, "<|") || strings.TrimSpace(special.Text) != "" && strings.Contains(source, special.Text) {
 			v.Special = append(v.Special, special.Text)
+			first, _ := utf8.DecodeRuneInString(special.Text)
+			b.openers[first] = true
 		}
 	}
 	b.template, b.broken = chat.NewTemplate(source, v)
@@ -86,8 +89,8 @@ func (b *Builder) Raw(text string) (Prompt, error) {
 	if !b.vocab.HasTokenizer() {
 		return Prompt{}, errNoTokenizer
 	}
-	p := Prompt{builder: b, Tokens: b.tokenize(chat.Prompt{Text: text})}
-	if len(p.Tokens) == 0 {
+	p := Prompt{builder: b, Tokens: b.tokenize(text, nil)}
+	if text == "" || len(p.Tokens) == 0 {
 		return p, refuse("the prompt is empty")
 	}
 	return p, nil
@@ -111,10 +114,11 @@ func (b *Builder) Chat(ctx context.Context, r chat.Request) (Prompt, error) {
 	if err != nil {
 		return Prompt{}, err
 	}
-	if len(rendered.Literal) > maxLiterals {
-		return Prompt{}, refuse("the conversation spells out special tokens %d times; the limit is %d", len(rendered.Literal), maxLiterals)
+	cuts := b.cuts(rendered)
+	if len(cuts) > maxLiterals {
+		return Prompt{}, refuse("the conversation spells out special tokens %d times; the limit is %d", len(cuts), maxLiterals)
 	}
-	p := Prompt{builder: b, request: r, rendered: &rendered, Tokens: b.tokenize(rendered), Notices: rendered.Notices}
+	p := Prompt{builder: b, request: r, rendered: &rendered, Tokens: b.tokenize(rendered.Text, cuts), Notices: rendered.Notices}
 	if len(p.Tokens) == 0 {
 		return p, refuse("the model's template made an empty prompt of this conversation")
 	}
@@ -124,18 +128,32 @@ func (b *Builder) Chat(ctx context.Context, r chat.Request) (Prompt, error) {
 // maxLiterals bounds the calls to the tokenizer, each of which looks for every special token.
 const maxLiterals = 10_000
 
-// tokenize cuts the text inside each literal spelling, so that the tokenizer never sees one whole.
-func (b *Builder) tokenize(p chat.Prompt) []llama.Token {
+// cuts returns an offset inside each literal spelling, so that the tokenizer
+// never sees one whole. One span holds several where they touch or overlap.
+func (b *Builder) cuts(p chat.Prompt) (offsets []int) {
+	for _, span := range p.Literal {
+		for i := span.Start; i < span.End; {
+			r, size := utf8.DecodeRuneInString(p.Text[i:])
+			if i == span.Start || b.openers[r] {
+				offsets = append(offsets, i+size)
+			}
+			i += size
+		}
+	}
+	return offsets
+}
+
+// tokenize tokenises the pieces of text between cuts, each on its own.
+func (b *Builder) tokenize(text string, cuts []int) []llama.Token {
 	var tokens []llama.Token
 	from := 0
-	for _, span := range append(slices.Clip(p.Literal), chat.Span{Start: len(p.Text)}) {
-		_, first := utf8.DecodeRuneInString(p.Text[span.Start:])
-		if piece := p.Text[from : span.Start+first]; from == 0 {
-			tokens = b.vocab.Tokenize(tokens, piece)
+	for _, to := range append(cuts, len(text)) {
+		if from == 0 {
+			tokens = b.vocab.Tokenize(tokens, text[:to])
 		} else {
-			tokens = append(tokens, b.continuation(piece)...)
+			tokens = append(tokens, b.continuation(text[from:to])...)
 		}
-		from = span.Start + first
+		from = to
 	}
 	if bos, add := b.vocab.BOS(); add && (len(tokens) == 0 || tokens[0] != bos) {
 		tokens = slices.Insert(tokens, 0, bos)
