@@ -3,7 +3,6 @@ package bigmoe
 import (
 	"cmp"
 	"context"
-	"errors"
 	"sync"
 	"time"
 
@@ -172,15 +171,19 @@ func (m *Model) Info() Info {
 	return m.info
 }
 
-// CountTokens returns the length of a request's prompt. It does not wait for a running request.
+// CountTokens returns the length of a request's prompt. It does not wait for a
+// running request, unless the file has changed and must be loaded again.
 func (m *Model) CountTokens(ctx context.Context, r Request) (int, error) {
 	m.mu.RLock()
-	defer m.mu.RUnlock()
-	if m.closed {
-		return 0, ErrClosed
-	} else if m.prompts == nil {
-		return 0, errors.New(m.path + " is not loaded")
+	for m.prompts == nil {
+		m.mu.RUnlock()
+		if err := m.acquire(ctx); err != nil {
+			return 0, err
+		}
+		m.release()
+		m.mu.RLock()
 	}
+	defer m.mu.RUnlock()
 	p, err := r.prompt(ctx, m.prompts, plan.MaxContext)
 	return len(p.Tokens), err
 }

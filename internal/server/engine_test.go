@@ -3,6 +3,7 @@ package server_test
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -144,4 +145,25 @@ func TestTelemetryHasFiguresAndNoText(t *testing.T) {
 	}
 	contains(t, string(call(t, 200, s.URL+"/metrics", "")), `bigmoe_tokens_total{phase="decode"} 3`+"\n", "bigmoe_model_ready 1\n",
 		`bigmoe_expert_wanted_bytes_total{phase="prefill"}`, `bigmoe_first_token_seconds_bucket{le="+Inf"} 1`)
+}
+
+func TestServesAgainOnceTheFileIsWhole(t *testing.T) {
+	path := servertest.WriteModel(t, synth.Spec{})
+	s := servertest.Start(t, server.Config{}, servertest.Open(t, path, bigmoe.Options{}))
+	body := "{" + hello + short + "}"
+	want := call(t, 200, s.URL+chatPath, body).at("choices.0.message.content")
+	whole, err := os.ReadFile(path)
+	if err == nil {
+		err = os.Truncate(path, int64(len(whole)/2))
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	for range 2 {
+		contains(t, call(t, 500, s.URL+chatPath, body).at("error.message"), "small.gguf")
+	}
+	if err := os.WriteFile(path, whole, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	call(t, 200, s.URL+chatPath, body).expect(t, "choices.0.message.content", want)
 }
