@@ -1,0 +1,118 @@
+//go:build unix
+
+package main
+
+import (
+	"io"
+	"os"
+	"reflect"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/creack/pty"
+	"golang.org/x/term"
+)
+
+// A terminal is a chat on a pseudo-terminal.
+type terminal struct {
+	*child
+	keys, device *os.File
+	before       *term.State
+}
+
+func startChat(t *testing.T, args ...string) *terminal {
+	keys, device, err := pty.Open()
+	must(t, err)
+	t.Cleanup(func() { keys.Close(); device.Close() })
+	must(t, pty.Setsize(keys, &pty.Winsize{Rows: 40, Cols: 100}))
+	anyToken := strings.Fields("-t 1 --no-state --ignore-eos --seed 1 --temp 100 --top-k 0 --top-p 1 --min-p 0")
+	c := &terminal{child: program(t, slices.Concat([]string{"run", smallModel(t)}, anyToken, args)...), keys: keys, device: device}
+	c.before, err = term.GetState(int(device.Fd()))
+	must(t, err)
+	c.Stdin, c.Stdout, c.Stderr, c.SysProcAttr = device, device, device, &syscall.SysProcAttr{Setsid: true, Setctty: true}
+	must(t, c.Start())
+	go func() { _, _ = io.Copy(&c.out, keys) }()
+	c.press("", `/help\.`+nextPrompt)
+	return c
+}
+
+const nextPrompt = `(?s:.*)\r\n \x08> `
+
+// press types keys, waits for the screen to gain a match of pattern, and returns its groups.
+func (c *terminal) press(keys, pattern string) (match []string) {
+	c.t.Helper()
+	from, want := len(c.out.String()), regexp.MustCompile(pattern)
+	if keys == "" {
+		from = 0
+	}
+	_, err := c.keys.WriteString(keys)
+	must(c.t, err)
+	c.await(pattern, func() bool { match = want.FindStringSubmatch(c.out.String()[from:]); return match != nil })
+	return match
+}
+
+// say returns the length of the prompt that keys led to.
+func (c *terminal) say(keys string) int {
+	c.t.Helper()
+	tokens, _ := strconv.Atoi(c.press(keys+"\r", `after a prompt of (\d+).*tok/s.*lossless\]`+nextPrompt)[1])
+	return tokens
+}
+
+func (c *terminal) leaves(code int) {
+	c.t.Helper()
+	c.exits(code)
+	c.await("pastes unmarked", func() bool { return strings.Contains(c.out.String(), "\x1b[?2004l") })
+	if after, err := term.GetState(int(c.keys.Fd())); err != nil || !reflect.DeepEqual(after, c.before) {
+		c.t.Errorf("the terminal was %v and is %v, %v", c.before, after, err)
+	}
+}
+
+func TestChat(t *testing.T) {
+	record := writeFile(t, "steps.csv", "")
+	c := startChat(t, "-n", "100", "-c", "8192", "--system", "Be brief.", "--csv", record)
+	empty := c.say("a") - 1
+	if second := c.say("b"); second < empty+100 || empty < len("system\nBe brief.user\nassistant\n") {
+		t.Errorf("prompts of %d and %d tokens", empty+1, second)
+	}
+	contains(t, c.out.String(), "reused", `\x1`) // any token includes control characters
+	c.press("\x1b[200~"+strings.Repeat("too long\r", 2000)+"\x1b[201~\r", `has 18\d\d\d tokens, and the context holds 8192`+nextPrompt)
+	if third := c.say("c"); third > 2000 {
+		t.Errorf("the refused message stayed: %d tokens", third)
+	}
+	for _, message := range []struct{ keys, text string }{
+		{"京x\x7f\x01東\x05🙂", "東京🙂"},
+		{"\x1b[A\x1b[A!", "東京🙂!"}, // past /new
+		{"\x1b[200~" + strings.Repeat("one\r\n\ttwo\r", 500) + "\x1b[201~?", strings.Repeat("one\n\ttwo\n", 500) + "?"},
+		{"/etc/hosts", "/etc/hosts"},
+	} {
+		c.press("/new\r", "new conversation"+nextPrompt)
+		if got := c.say(message.keys) - empty; got != len(message.text) {
+			t.Errorf("%.30q made a message of %d bytes, want %d", message.keys, got, len(message.text))
+		}
+	}
+	c.press("/think\r", "Reasoning is on"+nextPrompt)
+	c.press("/nope\r", "no command /nope"+nextPrompt)
+	c.press("unsent\x03", "leaves the chat"+nextPrompt)
+	c.press("\x04", "")
+	if c.leaves(0); len(rows(t, record)) < 7*100 {
+		t.Errorf("%d rows for seven answers", len(rows(t, record)))
+	}
+}
+
+func TestCtrlCStopsTheAnswerButNotTheChat(t *testing.T) {
+	c := startChat(t, "-c", "8192")
+	c.press("Hello\r", `\\x`)
+	c.press("\x03", `stopped at \d+ tokens`+nextPrompt)
+	c.press("/exit\r", "")
+	c.leaves(0)
+}
+
+func TestKilledChatRestoresTheTerminal(t *testing.T) {
+	c := startChat(t)
+	must(t, c.Process.Signal(syscall.SIGTERM))
+	c.leaves(exitInterrupted)
+}

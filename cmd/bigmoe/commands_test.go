@@ -1,0 +1,74 @@
+package main
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"strconv"
+	"testing"
+
+	"github.com/spf13/pflag"
+
+	"github.com/bigmoe/bigmoe/internal/llamadist"
+	"github.com/bigmoe/bigmoe/internal/size"
+	"github.com/bigmoe/bigmoe/internal/synth"
+)
+
+func TestSizesAsPeopleTypeThem(t *testing.T) {
+	model := smallModel(t)
+	for text, want := range map[string]int64{"4G": 4096 * size.MiB, "Auto": 0, "4,000": 4000 * size.MiB} {
+		flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+		options := new(app).engineFlags(flags)
+		if must(t, flags.Parse([]string{"--cache-mb", text})); options.Cache != want {
+			t.Errorf("%s is %d bytes", text, options.Cache)
+		}
+		contains(t, program(t, "plan", model, "--cache-mb", text).exits(0).out.String(), "enough for every expert")
+	}
+	program(t, "plan", model, "--cache-mb", "lots").exits(1, "--cache-mb", "not a size")
+	program(t, "plan", model, "--memory", "6").exits(1, "needs a unit")
+}
+
+func TestPlanReadsNoWeights(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("counts reads in /proc")
+	}
+	model := writeModel(t, synth.Spec{Architecture: synth.Dense, Layers: 64})[0] // 27 MB
+	contains(t, program(t, "plan", model).exits(0).out.String(), "budget", "threads", "KV cache", "total")
+	read := func() int64 { // a finished child's reads count as its parent's
+		n, err := strconv.ParseInt(regexp.MustCompile(`rchar: (\d+)`).FindStringSubmatch(readFile(t, "/proc/self/io"))[1], 10, 64)
+		must(t, err)
+		return n
+	}
+	start := read()
+	program(t, "plan", model).exits(0)
+	planned := read()
+	greedy(t, model, "a", "-n", "1", "--no-direct-io", "--no-async-io").exits(0)
+	if planning, running := planned-start, read()-planned; running-planning < 25e6 {
+		t.Errorf("plan read %d bytes, and run %d", planning, running)
+	}
+}
+
+func TestVerify(t *testing.T) {
+	out := program(t, "verify", smallModel(t), "-t", "1", "-p", "16", "-n", "4").exits(0).out.String()
+	if !regexp.MustCompile(`^Identical: all 10240 logits .* [1-9]\d+ bytes .* streamed`).MatchString(out) {
+		t.Errorf("got %q", out)
+	}
+	program(t, "verify", "absent.gguf").exits(1, "absent.gguf")
+}
+
+func TestDemoWithoutAHub(t *testing.T) {
+	hub := httptest.NewServer(http.NotFoundHandler())
+	defer hub.Close()
+	installed, err := llamadist.CacheDir()
+	must(t, err)
+	cache := t.TempDir() // with llama.cpp, if it was installed, but no model
+	if _, err := os.Stat(filepath.Join(installed, "llama.cpp")); err == nil {
+		must(t, os.Symlink(filepath.Join(installed, "llama.cpp"), filepath.Join(cache, "llama.cpp")))
+	}
+	c := program(t, "demo")
+	c.Env = append(c.Env, "BIGMOE_CACHE_DIR="+cache, "HF_ENDPOINT="+hub.URL, "HF_TOKEN=")
+	contains(t, c.exits(0, "nonsense", "Streaming", "cache hits").out.String(), "Identical")
+}
