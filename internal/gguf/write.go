@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/bigmoe/bigmoe/internal/machine"
 )
 
 // PartialSuffix ends the name of a file that is being written. Only a killed process leaves one.
@@ -46,7 +48,7 @@ func Write(ctx context.Context, path string, f File, progress func(done, total i
 	if err := checkAbsent(paths); err != nil {
 		return nil, err
 	}
-	free, err := freeSpace(filepath.Dir(path))
+	free, err := machine.FreeSpace(filepath.Dir(path))
 	if err != nil {
 		return nil, fmt.Errorf("writing %s: %w", path, err)
 	}
