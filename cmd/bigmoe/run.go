@@ -17,6 +17,7 @@ type runFlags struct {
 	options           *bigmoe.Options
 	sampling          func(bigmoe.Sampling) *bigmoe.Sampling
 	request           bigmoe.Request
+	tracer            *tracer
 	file, system, csv string
 	raw, json         bool
 	think, noThink    bool
@@ -45,6 +46,7 @@ func (a *app) runCommand() *cobra.Command {
 	flags.BoolVar(&f.request.IgnoreEnd, "ignore-eos", false, "do not let the model end the answer")
 	flags.BoolVar(&f.json, "json", false, "print one JSON object with the answer and its figures")
 	flags.StringVar(&f.csv, "csv", "", "record each token's telemetry in `FILE`")
+	f.tracer = traceFlags(flags)
 	f.sampling, f.options = samplingFlags(flags), a.engineFlags(flags)
 	stateFlags(flags, f.options)
 	cmd.MarkFlagsMutuallyExclusive("think", "no-think", "raw")
@@ -52,19 +54,19 @@ func (a *app) runCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) run(ctx context.Context, path string, words []string, f runFlags) error {
+func (a *app) run(ctx context.Context, path string, words []string, f runFlags) (err error) {
 	if len(words) > 0 && f.file != "" {
 		return errors.New("give the prompt as an argument or with -f, not both")
 	}
 	if err := a.setup(ctx); err != nil {
 		return err
 	}
+	defer func() { err = errors.Join(err, f.tracer.close()) }()
 	if len(words) == 0 && f.file == "" && console.IsTerminal(a.stdin) {
 		return a.chat(ctx, path, f)
 	}
 	text := strings.Join(words, " ")
 	if len(words) == 0 {
-		var err error
 		if text, err = a.readText(cmp.Or(f.file, "-")); err != nil {
 			return err
 		}
@@ -76,7 +78,7 @@ func (a *app) run(ctx context.Context, path string, words []string, f runFlags) 
 	if f.raw {
 		r.Prompt = text
 	} else {
-		r.Messages = append(r.Messages, bigmoe.Message{Role: "user", Content: text})
+		r.Messages = append(r.Messages, bigmoe.Message{Role: "user", Content: strings.TrimRight(text, " \t\n")})
 	}
 	return a.answer(ctx, path, r, f)
 }
@@ -105,6 +107,9 @@ func (a *app) answer(ctx context.Context, path string, r bigmoe.Request, f runFl
 	if err != nil {
 		return err
 	}
+	if err := f.tracer.open(*f.options, f.file, f.csv); err != nil {
+		return errors.Join(err, record.close())
+	}
 	out := &reply{app: a, json: f.json, record: record}
 	err = interruptibly(ctx, func(ctx context.Context) error {
 		options := *f.options
@@ -117,7 +122,7 @@ func (a *app) answer(ctx context.Context, path string, r bigmoe.Request, f runFl
 		info := model.Info()
 		a.status.Printf("%s: %s", info.Name, info.Plan.Summary)
 		r.Sampling = f.sampling(info.Sampling)
-		return out.generate(ctx, model, r)
+		return out.generate(ctx, tracedModel{model, f.tracer}, r)
 	})
 	return errors.Join(err, out.finish(err), record.close())
 }

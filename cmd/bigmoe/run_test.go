@@ -73,6 +73,7 @@ func TestPromptAsPeopleSaveIt(t *testing.T) {
 	for name, c := range map[string]*child{
 		"stdin":        piped,
 		"BOM and CRLF": greedy(t, model, "--json", "-f", writeFile(t, "p", "\ufeffGrüße,\r\n東京\r\n")),
+		"blank lines":  greedy(t, model, "--json", "-f", writeFile(t, "p", text+" \n\n  \n")),
 		"UTF-16":       greedy(t, model, "--json", "-f", writeFile(t, "p", utf16)),
 	} {
 		if got := c.exits(0).report(); got.Text != want.Text || got.PromptTokens != want.PromptTokens {
