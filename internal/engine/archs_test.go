@@ -8,8 +8,6 @@ import (
 	"github.com/bigmoe/bigmoe/internal/llamatest"
 )
 
-func TestMain(m *testing.M) { llamatest.Main(m) }
-
 // llama.cpp writes a tiny model of every architecture that it knows.
 func TestEveryArchitecture(t *testing.T) {
 	if testing.Short() {
@@ -31,6 +29,7 @@ func TestEveryArchitecture(t *testing.T) {
 			if err != nil || v.Different != 0 || v.Logits == 0 {
 				t.Fatalf("%+v, %v", v, err)
 			}
+			os.Remove(path)
 			if v.StreamedBytes > 0 {
 				streamed++
 			}

@@ -1,0 +1,133 @@
+package engine
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+	"testing"
+
+	"golang.org/x/sys/cpu"
+
+	"github.com/bigmoe/bigmoe/internal/llama"
+	"github.com/bigmoe/bigmoe/internal/llamadist"
+	"github.com/bigmoe/bigmoe/internal/plan"
+	"github.com/bigmoe/bigmoe/internal/synth"
+)
+
+// gate requires stock llama.cpp's bits for several turns, with prompts of one
+// token, a batch and a batch and one. It then damages one expert and requires a difference.
+func gate(t *testing.T, spec synth.Spec, config Config) {
+	t.Helper()
+	path := fixture(t, spec)
+	want := stock(t, path, config, 1, config.Batch, config.Batch+1)
+	e := open(t, path, config)
+	e.Trace(0, true)
+	if v := mustMatch(t, e, want); v.StreamedBytes == 0 {
+		t.Fatal("nothing was streamed")
+	}
+	routes := e.Trace(0, false).Routes
+	last := routes[len(routes)-1]
+	damage(t, path, fmt.Sprintf("blk.%d.ffn_down_exps.weight", e.Layers[last.Layer].Block), last.Expert)
+	if v, err := open(t, path, config).compare(t.Context(), want); err != nil || v.Different == 0 {
+		t.Fatalf("the gate passed with a damaged expert: %+v, %v", v, err)
+	}
+}
+
+var mixed = types(llama.Q4_K, llama.Q6_K, llama.Q8_0, llama.IQ4_XS, llama.Q5_K)
+
+func TestGateModels(t *testing.T) {
+	specs := map[string]synth.Spec{
+		"fused":          {Architecture: synth.Fused, DenseType: llama.Q4_K},
+		"mxfp4 biased":   {Architecture: synth.GPTOSS},
+		"grouped":        {Architecture: synth.Grouped, DenseType: llama.Q6_K},
+		"hybrid":         {Architecture: synth.Hybrid, DenseType: llama.F16},
+		"tied":           {Tied: true, DenseType: llama.Q6_K},
+		"mixed 3 shards": {ExpertTypes: mixed, Shards: 3},
+	}
+	for _, kind := range types(llama.F16, llama.BF16, llama.Q8_0, llama.Q4_0, llama.Q2_K, llama.Q3_K, llama.Q4_K, llama.Q5_K, llama.Q6_K,
+		llama.IQ2_XXS, llama.IQ2_XS, llama.IQ2_S, llama.IQ3_XXS, llama.IQ3_S, llama.IQ4_NL) {
+		if !testing.Short() || kind == llama.Q4_K || kind == llama.IQ3_XXS {
+			specs[kind.String()] = synth.Spec{ExpertTypes: types(kind), Layers: 2}
+		}
+	}
+	for name, spec := range specs {
+		for _, off := range []bool{false, true} {
+			if off && testing.Short() {
+				continue
+			}
+			t.Run(fmt.Sprintf("%s/kernels=%v", name, !off), func(t *testing.T) {
+				config := small()
+				config.NoKernels, config.Cache = off, 1<<20
+				gate(t, spec, config)
+			})
+		}
+	}
+}
+
+func TestGateSettings(t *testing.T) {
+	for name, change := range map[string]func(*Config){
+		"smallest cache":     func(c *Config) { c.Cache = 1 },
+		"whole cache":        func(c *Config) { c.Cache = 0 },
+		"no lookahead":       func(c *Config) { c.NoLookahead = true },
+		"one reader":         func(c *Config) { c.Readers = 1 },
+		"eight slow readers": func(c *Config) { c.Readers, c.PlainReaders, c.Flash.Intercept = 8, true, jitter(1) },
+		"smallest and slow":  func(c *Config) { c.Cache, c.PlainReaders, c.Flash.Intercept = 1, true, jitter(2) },
+		"buffered":           func(c *Config) { c.Flash.Buffered = true },
+		"16 KiB pages":       func(c *Config) { c.Flash.Align = 16 << 10 },
+		"64 KiB pages":       func(c *Config) { c.Flash.Align = 64 << 10 },
+		"mapped":             func(c *Config) { c.Dense = plan.Mmap },
+		"warm":               func(c *Config) { c.Dense = plan.Warm },
+		"one thread":         func(c *Config) { c.Threads = 1 },
+		"five threads":       func(c *Config) { c.Threads = 5 },
+		"batch of 1":         func(c *Config) { c.Batch = 1 },
+		"batch of 7":         func(c *Config) { c.Batch = 7 },
+		"batch of 300":       func(c *Config) { c.Batch, c.Context = 300, 768 },
+	} {
+		for _, off := range []bool{false, true} {
+			if testing.Short() && (off || name == "batch of 300") {
+				continue
+			}
+			t.Run(fmt.Sprintf("%s/kernels=%v", name, !off), func(t *testing.T) {
+				config := small()
+				change(&config)
+				config.NoKernels = off
+				gate(t, synth.Spec{ExpertTypes: mixed, DenseType: llama.Q4_K, Layers: 3}, config)
+			})
+		}
+	}
+}
+
+// A thread that waits for another must let the collector stop it, or both wait for ever.
+func TestGateUnderConstantCollection(t *testing.T) {
+	done := make(chan struct{})
+	defer close(done)
+	go func() {
+		for {
+			select {
+			case <-done:
+				return
+			default:
+				runtime.GC()
+			}
+		}
+	}()
+	config := small()
+	config.Threads, config.Batch = 3, 8
+	gate(t, synth.Spec{Layers: 2}, config)
+}
+
+func TestGatesWithAVX2(t *testing.T) {
+	if runtime.GOARCH != "amd64" || testing.Short() || llama.CPUVariant() == "haswell" || !cpu.X86.HasAVX2 {
+		t.Skip("needs a CPU with more than AVX2")
+	}
+	self, err := llamadist.Executable()
+	if err != nil {
+		t.Fatal(err)
+	}
+	child := exec.CommandContext(t.Context(), self, "-test.run=TestGateModels", "-test.short")
+	child.Env = append(os.Environ(), "BIGMOE_CPU_VARIANT=haswell")
+	if out, err := child.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+}
