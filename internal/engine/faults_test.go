@@ -43,8 +43,6 @@ func TestFailedReadIsAnErrorAndIsNotCached(t *testing.T) {
 			e.Context.Clear()
 		}
 		allowed.Store(1 << 60)
-		time.Sleep(10 * time.Millisecond)
-		e.cache.Poll() // reads that were failing when the batch gave up
 		mustMatch(t, e, want)
 	}
 }

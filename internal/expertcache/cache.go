@@ -237,7 +237,7 @@ func (c *Cache) Abandon() {
 	c.wanted, c.next = c.wanted[:0], 0
 	for i := range c.entries {
 		if e := &c.entries[i]; e.wanted {
-			e.wanted, e.early = false, e.state == reading
+			e.wanted, e.early, e.guessed = false, e.state == reading, true
 			e.settle()
 		}
 	}

@@ -173,6 +173,13 @@ func TestOnlyAWantedReadFails(t *testing.T) {
 	if c.Poll(); c.Err() == nil || c.Data(1) != nil {
 		t.Fatal("a failed read was served")
 	}
+	c.Want([]Demand{{2, 1}})
+	c.Poll()
+	c.Abandon()
+	c.Want([]Demand{{2, 1}})
+	if c.Poll(); c.Err() != nil { // the abandoned read has failed, and is begun again
+		t.Fatal("a read of the last batch failed this one")
+	}
 	c.Abandon()
 	disk.fail = false
 	if use(t, c, 0, []int{1}, nil); c.Err() != nil {

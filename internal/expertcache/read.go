@@ -1,6 +1,7 @@
 package expertcache
 
 import (
+	"slices"
 	"time"
 
 	"github.com/bigmoe/bigmoe/internal/flash"
@@ -44,9 +45,10 @@ func (c *Cache) reap(wait bool) {
 		c.note(e)
 		e.state = loaded
 		if r.Err != nil {
-			if e.wanted { // a failed guess is tried again if it turns out right
-				err := r.Err
-				c.err.CompareAndSwap(nil, &err)
+			if e.wanted && e.guessed { // it began before it was wanted, perhaps while the disk was still failing
+				e.wanted, c.wanted = false, slices.Insert(c.wanted, c.next, e)
+			} else if e.wanted {
+				c.err.CompareAndSwap(nil, new(r.Err))
 			}
 			e.class.free = append(e.class.free, e.slot)
 			e.slot, e.state, e.expected = nil, absent, false

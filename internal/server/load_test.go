@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"runtime"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -20,9 +21,11 @@ import (
 // A crowd is clients that ask questions whose answers are known.
 type crowd struct {
 	testing.TB
-	url          string
+	url, path    string
 	known        []string
 	checked, cut atomic.Int64
+	faulty       atomic.Bool // reads are failing, so a request may end in an error
+	failed       atomic.Int64
 }
 
 func question(i int) string { return fmt.Sprintf("%d? %d", i, i*7919) }
@@ -30,8 +33,9 @@ func question(i int) string { return fmt.Sprintf("%d? %d", i, i*7919) }
 func newCrowd(t testing.TB) *crowd {
 	// A batch's size can change its bits, and a reused prefix changes the size.
 	// With batches of one token, an answer is the same whatever came before it.
-	model := servertest.Open(t, servertest.WriteModel(t, synth.Spec{}), bigmoe.Options{Batch: 1, Context: 2048})
-	c, seen := &crowd{TB: t, url: servertest.Start(t, server.Config{}, model).URL}, map[string]bool{}
+	path := servertest.WriteModel(t, synth.Spec{})
+	model := servertest.Open(t, path, bigmoe.Options{Batch: 1, Context: 2048, Cache: 3 << 20})
+	c, seen := &crowd{TB: t, path: path, url: servertest.Start(t, server.Config{}, model).URL}, map[string]bool{}
 	for i := range 24 {
 		result, err := model.Generate(t.Context(), bigmoe.Request{
 			Messages: []bigmoe.Message{{Role: "user", Content: question(i)}}, MaxTokens: 12, IgnoreEnd: true,
@@ -77,7 +81,11 @@ func (c *crowd) ask(client, n int) error {
 		c.cut.Add(1)
 		return nil
 	}
-	if got, err := readAnswer(response); err != nil || got.text != c.known[i] || got.finish == "" {
+	got, err := readAnswer(response)
+	if c.faulty.Load() && (err != nil || got.finish == "") && strings.HasPrefix(c.known[i], got.text) {
+		c.failed.Add(1)
+		return nil
+	} else if err != nil || got.text != c.known[i] || got.finish == "" {
 		return fmt.Errorf("got %q, want %q: %w", got, c.known[i], err)
 	}
 	c.checked.Add(1)

@@ -38,6 +38,7 @@ type comparison struct {
 	limit, tightLimit                            int // MiB
 	tokens, mmapTokens, promptTokens, longTokens int
 	wrapper                                      []string
+	touch                                        bool
 	self, bigmoe                                 string
 	model                                        *modelfile.Model
 	facts                                        machine.Facts
@@ -57,8 +58,8 @@ func main() {
 	switch {
 	case len(os.Args) > 3 && os.Args[1] == balloonMode:
 		err = balloon(os.Args[2], os.Args[3:])
-	case len(os.Args) > 2 && os.Args[1] == stopwatchMode:
-		err = stopwatch(os.Args[2:])
+	case len(os.Args) > 3 && os.Args[1] == stopwatchMode:
+		err = stopwatch(os.Args[2] == "true", os.Args[3:])
 	default:
 		err = compare()
 	}
@@ -81,6 +82,7 @@ func compare() error {
 	flag.IntVar(&c.mmapTokens, "mmap-n", 0, "`tokens` to decode in the slow mmap scenario (default: as -n)")
 	flag.IntVar(&c.promptTokens, "p", 512, "random `tokens` to prefill")
 	flag.IntVar(&c.longTokens, "long-p", 4096, "random `tokens` in the long scenario's prompt")
+	flag.BoolVar(&c.touch, "touch", false, "touch the free memory before each run, for a virtual machine whose host backs it lazily")
 	flag.Parse()
 	c.mmapTokens, c.wrapper = cmp.Or(c.mmapTokens, c.tokens), strings.Fields(*wrapper)
 	c.out = bench.Folder(cmp.Or(*out, time.Now().Format("compare-20060102-150405")))
@@ -166,7 +168,7 @@ func (c *comparison) prepare(ctx context.Context, model string, order []bench.Ru
 		}
 		c.wrapper = []string{c.self, balloonMode}
 	}
-	if slices.ContainsFunc(order, func(r bench.Run) bool { return r.Scenario == resident || r.Scenario == mmap }) {
+	if slices.ContainsFunc(order, func(r bench.Run) bool { return r.Scenario == resident || r.Scenario == mmap || r.Scenario == plain }) {
 		if c.stock, err = llamadist.Stock(ctx, llamadist.Options{}); err != nil {
 			return err
 		}

@@ -66,7 +66,21 @@ func balloon(limit string, command []string) error {
 }
 
 // stopwatch prints the time and becomes the command, so that filling a balloon is not timed.
-func stopwatch(command []string) error {
+// With touch it first uses and frees the available memory: a virtual machine's host may take
+// free memory away, and then charges whoever touches it first.
+func stopwatch(touch bool, command []string) error {
+	if touch {
+		available, err := machine.Available()
+		if err != nil {
+			return err
+		}
+		block, err := offheap.Alloc(max(0, available-256*size.MiB))
+		if err != nil {
+			return err
+		}
+		offheap.Populate(context.Background(), block.Bytes)
+		block.Free()
+	}
 	path, err := exec.LookPath(command[0])
 	if err != nil {
 		return err
@@ -86,7 +100,7 @@ func (c *comparison) runCold(ctx context.Context, limit int, stdin io.Reader, co
 	if err := bench.Evict(c.model.Shards); err != nil {
 		return o, err
 	}
-	command = slices.Concat([]string{c.self, stopwatchMode}, command)
+	command = slices.Concat([]string{c.self, stopwatchMode, strconv.FormatBool(c.touch)}, command)
 	if limit != unlimited {
 		command = slices.Concat(c.wrapper, []string{strconv.Itoa(limit)}, command)
 	}

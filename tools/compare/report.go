@@ -53,7 +53,16 @@ func (c *comparison) goals() string {
 		add(strings.ToUpper(t.String())+" matrix-vector kernel against memory bandwidth", 0.8, 0.9, bench.Ratio(c.runs.Values(kernels, ours), c.runs.Values(kernels, read)))
 	}
 	add(fmt.Sprintf("Decode under %d MiB, against the disk's limit for the bytes it reads", c.tightLimit), 0.75, 0.9, c.runs.Median(tight, bench.DiskShare))
-	return bench.Table(rows)
+	text := bench.Table(rows)
+	for _, stock := range []string{mmap, plain} {
+		if e := against(decode, stock, bench.FirstToken); e.N > 0 {
+			text += fmt.Sprintf("BigMoe's first token takes %s of the time of stock's in the %s scenario.\n\n", e, stock)
+		}
+	}
+	if c.touch {
+		text += "Free memory was touched before each run.\n\n"
+	}
+	return text
 }
 
 // sameText compares every text of bigmoe run with every one of stock's.

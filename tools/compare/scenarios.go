@@ -24,6 +24,7 @@ import (
 const (
 	resident = "resident" // stock, repacked, with all the memory that it wants
 	mmap     = "mmap"     // stock, mapped, under the limit
+	plain    = "plain"    // likewise with its default context and warm-up, as far as the first token
 	decode   = "decode"
 	prefill  = "prefill"
 	tight    = "tight"
@@ -33,7 +34,9 @@ const (
 	question = "Explain MoE routing."
 )
 
-func scenarioNames() []string { return []string{resident, decode, mmap, prefill, tight, long, kernels} }
+func scenarioNames() []string {
+	return []string{resident, decode, mmap, plain, prefill, tight, long, kernels}
+}
 
 func (c *comparison) measure(ctx context.Context, run bench.Run) (bench.Figures, error) {
 	switch run.Scenario {
@@ -41,6 +44,8 @@ func (c *comparison) measure(ctx context.Context, run bench.Run) (bench.Figures,
 		return c.resident(ctx)
 	case mmap:
 		return c.mmap(ctx)
+	case plain:
+		return c.plain(ctx)
 	case decode:
 		return c.decode(ctx, run, c.limit)
 	case prefill:
@@ -103,6 +108,11 @@ func (c *comparison) mmap(ctx context.Context) (bench.Figures, error) {
 	}
 	c.texts[mmap] = append(c.texts[mmap], comparableText(string(o.stdout)))
 	return bench.Figures{bench.DecodeRate: 1000 * tokens / milliseconds, bench.FirstToken: o.firstByte.Sub(o.started).Seconds(), "tokens": tokens + 1}, nil
+}
+
+func (c *comparison) plain(ctx context.Context) (bench.Figures, error) {
+	o, err := c.runStock(ctx, plain, c.limit, "llama-completion", "-p", question, "-n", "1", "--temp", "0", "--no-repack", "--single-turn", "--no-display-prompt", "--simple-io")
+	return bench.Figures{bench.FirstToken: o.firstByte.Sub(o.started).Seconds()}, err
 }
 
 // comparableText drops what the two programs print differently: the ends, and bytes that are not UTF-8.
