@@ -85,7 +85,11 @@ func (g *generation) prefill(ctx context.Context) error {
 	if g.session.NeedsMarks() {
 		marks.System, marks.Turn = g.prompt.Marks(ctx)
 	}
-	g.session.Resume(tokens, marks)
+	if g.request.NoReuse {
+		g.session.Clear()
+	} else {
+		g.session.Resume(tokens, marks)
+	}
 	g.result.PromptTokens, g.result.CachedTokens = len(tokens), g.session.Len()
 	g.emitPrefill(g.session.Len())
 	for _, notice := range g.prompt.Notices {
@@ -152,8 +156,9 @@ func (g *generation) decode(ctx context.Context, sampler *llama.Sampler, parser 
 		case stopped:
 			return nil
 		case len(result.Tokens) == g.request.MaxTokens:
-			result.Finish = FinishMaxTokens
-			return nil
+			if result.Finish = FinishMaxTokens; !g.request.ComputeLast {
+				return nil
+			}
 		case g.session.Len()+1 >= g.engine.Plan.Context:
 			result.Finish = FinishContext
 			return nil
@@ -162,7 +167,9 @@ func (g *generation) decode(ctx context.Context, sampler *llama.Sampler, parser 
 		if err != nil {
 			return err
 		}
-		g.emitStep(step)
+		if g.emitStep(step); result.Finish == FinishMaxTokens {
+			return nil
+		}
 	}
 }
 

@@ -20,6 +20,7 @@ type Info struct {
 	Path, Name, Architecture string
 	Size, ExpertBytes        int64
 	HasTemplate, HasTools    bool
+	ThinkingSwitch           ThinkingSwitch
 	VocabularySize           int
 	// DenseBytes are the weights that every token uses, and RoutedBytes the experts that one token is routed to.
 	DenseBytes, RoutedBytes int64
@@ -40,7 +41,7 @@ func describe(e *engine.Engine, prompts *prompt.Builder, o Options, loadTime tim
 		Path: e.File.Shards[0], Name: e.File.Name, Architecture: e.File.Architecture, Size: e.File.Size, ExpertBytes: e.Facts.Experts,
 		HasTemplate: prompts.HasTemplate(), HasTools: prompts.SupportsTools(), Lossless: e.Lossy() == Lossy{}, Lossy: e.Lossy(), Layers: e.Layers,
 		VocabularySize: e.Model.Vocab.Size(), DenseBytes: e.Facts.Dense, RoutedBytes: e.Facts.TokenExperts,
-		Sampling: recommendedSampling(e.File.Values), Plan: e.Plan, LoadTime: loadTime,
+		Sampling: recommendedSampling(e.File.Values), ThinkingSwitch: prompts.ThinkingSwitch(), Plan: e.Plan, LoadTime: loadTime,
 	}
 	add := func(name string, value any) {
 		info.Settings = append(info.Settings, Setting{Name: name, Value: fmt.Sprint(value)})

@@ -11,6 +11,9 @@ import (
 type Options struct {
 	// Memory caps the whole process, and Cache sizes the expert cache alone, in bytes.
 	Memory, Cache int64
+	// CacheLimit caps a cache that is left to the plan. Reserve raises the memory
+	// that the plan leaves to the system, to at most half of what is available.
+	CacheLimit, Reserve int64
 	// Context is the most tokens in a prompt and its answer together. The default is 4096.
 	Context int
 	// Batch is the most prompt tokens computed in one pass.
@@ -71,7 +74,7 @@ func (o Options) engineConfig() engine.Config {
 	return engine.Config{
 		Request: plan.Request{
 			Memory: o.Memory, Cache: o.Cache, Context: o.Context, Batch: o.Batch, Threads: o.Threads, Readers: o.Readers,
-			Dense: o.DenseWeights, Stock: o.NoStream, Checkpoints: o.checkpoints(),
+			CacheLimit: o.CacheLimit, Reserve: o.Reserve, Dense: o.DenseWeights, Stock: o.NoStream, Checkpoints: o.checkpoints(),
 		},
 		Flash: flash.Options{Buffered: o.NoDirectIO, Notice: o.notice},
 		Lossy: o.Lossy, NoLookahead: o.NoLookahead, NoKernels: o.NoKernels, PlainReaders: o.NoAsyncIO,

@@ -24,6 +24,8 @@ type (
 	Delta = chat.Delta
 	// Thinking says whether the model reasons before it answers.
 	Thinking = chat.Thinking
+	// ThinkingSwitch is how a model is kept from reasoning.
+	ThinkingSwitch = chat.ThinkingSwitch
 	// Sampling says how tokens are chosen. Its zero value is greedy.
 	Sampling = llama.Sampling
 
@@ -51,6 +53,13 @@ const (
 	ThinkingOff     = chat.ThinkingOff
 )
 
+// The kinds of ThinkingSwitch.
+const (
+	SwitchByTemplate = chat.SwitchByTemplate // the template takes a flag
+	SwitchByPrefill  = chat.SwitchByPrefill  // the prompt is made to end after the reasoning
+	SwitchNone       = chat.SwitchNone       // the model does not reason, or cannot be stopped
+)
+
 // Request asks for the next turn of Messages, or for the continuation of a raw Prompt or of Tokens.
 type Request struct {
 	// Messages is the whole conversation so far. It is rendered with the model's own template.
@@ -76,6 +85,10 @@ type Request struct {
 	JSON   bool
 	Schema json.RawMessage
 
+	// NoReuse computes the whole prompt, whatever it shares with earlier ones.
+	NoReuse bool
+	// ComputeLast gives the token that reaches MaxTokens a Step too, though nothing is sampled after it.
+	ComputeLast bool
 	// Trace adds every routing choice and read to the Step events, at some cost in speed.
 	Trace bool
 	// OnEvent follows the request. Calls never overlap, and generation waits for each.

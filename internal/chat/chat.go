@@ -47,6 +47,16 @@ type Tool struct {
 	Parameters json.RawMessage
 }
 
+// ThinkingSwitch is how ThinkingOff is met.
+type ThinkingSwitch string
+
+// The kinds of ThinkingSwitch.
+const (
+	SwitchByTemplate ThinkingSwitch = "template"
+	SwitchByPrefill  ThinkingSwitch = "prefill"
+	SwitchNone       ThinkingSwitch = "none"
+)
+
 // Thinking says whether a model should reason before it answers.
 type Thinking int
 

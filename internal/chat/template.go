@@ -30,6 +30,8 @@ type Template struct {
 	thinksUnasked map[Thinking]bool
 	// closesEmptyThought says that thinking is turned off with an empty block.
 	closesEmptyThought bool
+	// opensThought says that the prompt starts the reasoning even with thinking off.
+	opensThought bool
 	// dropsLateSystem says that a system message is left out unless it comes first.
 	dropsLateSystem bool
 
@@ -100,6 +102,7 @@ func (t *Template) probe() error {
 	off := try(ThinkingOff, "user")
 	t.switches = try(ThinkingOn, "user") != off
 	t.closesEmptyThought = t.endsWith(off, t.family.thinkClose)
+	t.opensThought = t.endsWith(off, t.family.thinkOpen)
 	t.thinksUnasked = map[Thinking]bool{}
 	for _, mode := range []Thinking{ThinkingDefault, ThinkingOn} {
 		text := try(mode, "user")
@@ -159,6 +162,17 @@ func (t *Template) execute(ctx context.Context, c *conversation) (marked string,
 // endsWith reports whether a rendering ends, whitespace aside, with the template's own tag.
 func (t *Template) endsWith(marked, tag string) bool {
 	return tag != "" && strings.HasSuffix(strings.TrimRight(marked, whitespace), t.trust(tag))
+}
+
+// ThinkingSwitch says how ThinkingOff is met.
+func (t *Template) ThinkingSwitch() ThinkingSwitch {
+	switch {
+	case t.family.channels || t.opensThought:
+		return SwitchByPrefill
+	case t.switches:
+		return SwitchByTemplate
+	}
+	return SwitchNone
 }
 
 // settleThinking decides where the reply starts, and returns what to add to

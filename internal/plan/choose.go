@@ -38,6 +38,7 @@ func (p *planner) chooseBudget(facts machine.Facts, resident int64) {
 	p.Program = resident + 48*size.MiB + int64(p.Threads)*4*size.MiB
 	usable := facts.AvailableMemory + resident
 	reserve := min(usable/4, max(512*size.MiB, min(usable/10, 2048*size.MiB)))
+	reserve = max(reserve, min(p.r.Reserve, usable/2))
 	switch p.Reserve = reserve; {
 	case p.r.Memory == 0:
 		p.Budget = usable - reserve
@@ -140,7 +141,7 @@ func (p *planner) chooseCache(room int64) {
 		p.Summary = "A dense model: it has no experts to stream, so its weights are " + map[bool]string{true: "held in memory.", false: "mapped."}[p.DenseWeights == Anon]
 		return
 	}
-	p.Cache = max(p.m.LeastCache, min(cmp.Or(p.r.Cache, room), room, p.m.FullCache))
+	p.Cache = max(p.m.LeastCache, min(cmp.Or(p.r.Cache, p.r.CacheLimit, room), room, p.m.FullCache))
 	why := "the rest of the budget"
 	switch {
 	case p.Cache == p.m.FullCache:
@@ -149,7 +150,7 @@ func (p *planner) chooseCache(room int64) {
 		p.notice("a cache of %s does not fit in the budget of %s; using %s", size.Format(p.r.Cache), size.Format(p.Budget), size.Format(p.Cache))
 	case p.r.Cache != 0 && p.r.Cache < p.Cache:
 		why = "the smallest that works"
-	case p.r.Cache != 0:
+	case p.r.Cache != 0 || p.Cache == p.r.CacheLimit:
 		why = asked
 	}
 	share := 100 * float64(p.Cache) / float64(p.m.FullCache)

@@ -24,6 +24,8 @@ const (
 // Request is what the user asked for. Zero fields are left to the plan.
 type Request struct {
 	Memory, Cache                    int64
+	CacheLimit                       int64 // caps a cache that is left to the plan
+	Reserve                          int64 // is left to the system, if that is more than the plan would leave and at most half
 	Context, Batch, Threads, Readers int
 	Dense                            DenseWeights
 	Stock                            bool // leave everything to llama.cpp and the page cache
@@ -107,7 +109,7 @@ func (r Request) Check() error {
 	switch {
 	case err != nil:
 		return err
-	case r.Memory < 0 || r.Cache < 0:
+	case min(r.Memory, r.Cache, r.CacheLimit, r.Reserve) < 0:
 		return errors.New("a size cannot be negative")
 	case r.Dense != "" && r.Dense != Anon && r.Dense != Mmap && r.Dense != Warm:
 		return fmt.Errorf("dense weights are held as anon, mmap or warm, not %q", r.Dense)

@@ -65,6 +65,14 @@ func (b *Builder) HasTemplate() bool { return b.template != nil || b.broken != n
 // SupportsTools reports whether the model's tool calls can be parsed.
 func (b *Builder) SupportsTools() bool { return b.template != nil && b.template.SupportsTools() }
 
+// ThinkingSwitch says how the model is kept from reasoning.
+func (b *Builder) ThinkingSwitch() chat.ThinkingSwitch {
+	if b.template == nil {
+		return chat.SwitchNone
+	}
+	return b.template.ThinkingSwitch()
+}
+
 func refuse(format string, args ...any) error {
 	return &chat.RequestError{Err: fmt.Errorf(format, args...)}
 }

@@ -75,6 +75,12 @@ func (s *Session) Resume(tokens []llama.Token, marks Marks) {
 	s.checkpoint(marks)
 }
 
+// Clear empties the session.
+func (s *Session) Clear() {
+	s.Park()
+	s.rewind(0, true)
+}
+
 // rewind goes back to position n, or as little before it as the model allows.
 // Unless intact, the engine's state is replaced even at n, as it must be after a failed batch.
 func (s *Session) rewind(n int, intact bool) {
