@@ -6,7 +6,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func openDirect(path string) (*os.File, error) {
+type directFile = os.File
+
+func openDirect(path string) (*directFile, error) {
 	return os.OpenFile(path, os.O_RDONLY|unix.O_DIRECT, 0)
 }
 

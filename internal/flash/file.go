@@ -30,7 +30,7 @@ func (o Options) Alignment() int64 { return max(o.Align, int64(os.Getpagesize())
 type File struct {
 	options   Options
 	buffered  *os.File
-	direct    *os.File
+	direct    *directFile
 	useDirect atomic.Bool
 	opened    os.FileInfo
 }
@@ -159,7 +159,7 @@ func (r *Read) Do() error {
 	return f.describe(r, err)
 }
 
-func (f *File) readFrom(source *os.File, r *Read) error {
+func (f *File) readFrom(source io.ReaderAt, r *Read) error {
 	// A direct read that stops at the file's end makes ReadAt try once more,
 	// unaligned, so the count decides and not the error.
 	if n, err := source.ReadAt(r.Buf, r.Offset); n < r.Need {

@@ -1,8 +1,8 @@
-//go:build !linux || android
+//go:build darwin || android
 
 package flash
 
-// Only Linux has an asynchronous interface that we use.
+// The POSIX AIO of macOS is only a pool of threads, and Android may kill an app that tries Linux's.
 type ring struct{}
 
 func newRing() *ring                        { return nil }

@@ -1,5 +1,5 @@
-// Package llama is the only package that calls C. It binds an unmodified
-// llama.cpp at run time, without cgo.
+// Package llama is the only package that calls llama.cpp. It binds an unmodified
+// build at run time, without cgo.
 package llama
 
 import (
@@ -76,6 +76,7 @@ func Load(lib Library) error {
 	if err := bind(handles, cpuSymbols()); err != nil {
 		return fmt.Errorf("load %s: %w", lib.Backends, err)
 	}
+	unloadAllButCPU()
 	c.backendInit()
 	c.cpuInit()
 	findOps()
@@ -161,10 +162,31 @@ func loadCPUVariant(dir string) (uintptr, error) {
 	if best == "" && wanted != "" {
 		return 0, fmt.Errorf("BIGMOE_CPU_VARIANT: %s has no variant %q that this CPU can run", dir, wanted)
 	}
-	if best == "" || c.backendLoad(best) == 0 {
+	if best == "" {
 		return 0, errors.Join(fmt.Errorf("%s has no CPU backend of ggml that runs here", dir), errors.Join(failures[:min(1, len(failures))]...))
 	}
-	return openLibrary(best)
+	// Not ggml_backend_load, which on Windows reads its path in the ANSI code page.
+	handle, err := openLibrary(best)
+	if err != nil {
+		return 0, err
+	}
+	var backend func() uintptr
+	if err := bind([]uintptr{handle}, map[string]any{"ggml_backend_init": &backend}); err != nil {
+		return 0, fmt.Errorf("load %s: %w", best, err)
+	}
+	c.register(backend())
+	return handle, nil
+}
+
+// unloadAllButCPU drops the backends that a build links, such as BLAS and Metal on macOS. Even with
+// no devices, llama.cpp gives BLAS a prompt's large products, which splits the graph and changes the bits.
+func unloadAllButCPU() {
+	cpu := c.backendOf(c.deviceByType(deviceCPU))
+	for i := c.registered() - 1; i >= 0; i-- {
+		if backend := c.registeredAt(i); backend != cpu {
+			c.unload(backend)
+		}
+	}
 }
 
 func scoreVariant(path string) (int32, error) {

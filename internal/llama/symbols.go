@@ -71,7 +71,11 @@ var c struct {
 	graphClear   uintptr
 	graphAdd     uintptr
 	graphCompute uintptr
-	backendLoad  func(path string) uintptr
+	register     func(backend uintptr)
+	unload       func(backend uintptr)
+	registered   func() int
+	registeredAt func(i int) uintptr
+	backendOf    func(device uintptr) uintptr
 	backendFree  func(backend uintptr)
 	deviceByType func(kind int32) uintptr
 	bufferAt     func(base unsafe.Pointer, size uintptr) uintptr
@@ -166,7 +170,11 @@ func symbols() map[string]any {
 		"ggml_graph_clear":                 &c.graphClear,
 		"ggml_graph_add_node":              &c.graphAdd,
 		"ggml_backend_graph_compute":       &c.graphCompute,
-		"ggml_backend_load":                &c.backendLoad,
+		"ggml_backend_register":            &c.register,
+		"ggml_backend_unload":              &c.unload,
+		"ggml_backend_reg_count":           &c.registered,
+		"ggml_backend_reg_get":             &c.registeredAt,
+		"ggml_backend_dev_backend_reg":     &c.backendOf,
 		"ggml_backend_free":                &c.backendFree,
 		"ggml_backend_dev_by_type":         &c.deviceByType,
 		"ggml_backend_cpu_buffer_from_ptr": &c.bufferAt,

@@ -5,7 +5,6 @@ import (
 	"runtime"
 	"slices"
 	"sync"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -52,12 +51,7 @@ var self struct {
 
 // Usage returns what this process has used. It is cheap enough to call for every token.
 func Usage() Process {
-	p := unmeasured
-	var usage unix.Rusage
-	if unix.Getrusage(unix.RUSAGE_SELF, &usage) == nil {
-		p.MajorFaults, p.MinorFaults = usage.Majflt, usage.Minflt
-		p.CPU = time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
-	}
+	p := rusage()
 	self.Lock()
 	defer self.Unlock()
 	status := reread(&self.status, "/proc/self/status")

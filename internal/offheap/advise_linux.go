@@ -21,5 +21,5 @@ func Populate(ctx context.Context, b []byte) {
 	}
 }
 
-// Release gives the whole pages in part of a Block back to the OS. They stay usable, with any contents.
+// Release gives whole pages of a Block back to the OS. They stay usable, with any contents.
 func Release(b []byte) { _ = unix.Madvise(b, unix.MADV_DONTNEED) }

@@ -2,15 +2,40 @@
 // that C and the disk may keep pointers into it.
 package offheap
 
-import "unsafe"
+import (
+	"context"
+	"os"
+	"runtime"
+	"unsafe"
+)
 
 // HugePage is the alignment at which the OS can back memory with huge pages.
 const HugePage = 2 << 20
 
+// MaxHardwareBuffer bounds HardwareBuffer: a larger one may be allocated, but not mapped.
+const MaxHardwareBuffer = 2047 << 20
+
 // A Block is memory from the OS. It costs nothing until it is touched.
 type Block struct {
-	Bytes   []byte
-	mapping []byte
+	Bytes []byte
+	free  func()
+}
+
+// Free returns the block to the OS. Freeing an empty block does nothing.
+func (b *Block) Free() {
+	if b.free != nil {
+		b.free()
+	}
+	*b = Block{}
+}
+
+// touch reads from every page of b.
+func touch(ctx context.Context, b []byte) {
+	sum := b[len(b)-1]
+	for i := 0; i < len(b) && ctx.Err() == nil; i += os.Getpagesize() {
+		sum += b[i]
+	}
+	runtime.KeepAlive(sum)
 }
 
 // Pointer returns the block's first byte.

@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"runtime"
 	"slices"
 	"unsafe"
 
@@ -31,7 +30,7 @@ func Alloc(size int64) (Block, error) {
 		bytes = mapping[-uintptr(unsafe.Pointer(&mapping[0]))%HugePage:][:size]
 		preferHugePages(bytes)
 	}
-	return Block{Bytes: bytes, mapping: mapping}, nil
+	return Block{Bytes: bytes, free: unmap(mapping)}, nil
 }
 
 // Forbidden returns address space that faults on any access.
@@ -40,7 +39,7 @@ func Forbidden(size int64) (Block, error) {
 	if err != nil {
 		return Block{}, fmt.Errorf("reserve %d bytes: %w", size, err)
 	}
-	return Block{Bytes: mapping, mapping: mapping}, nil
+	return Block{Bytes: mapping, free: unmap(mapping)}, nil
 }
 
 // Map maps size bytes of a file from offset, read-only, and reads none of them.
@@ -50,30 +49,24 @@ func Map(f *os.File, offset, size int64) (Block, error) {
 	if err != nil {
 		return Block{}, fmt.Errorf("map %s: %w", f.Name(), err)
 	}
-	return Block{Bytes: mapping[skip:], mapping: mapping}, nil
+	return Block{Bytes: mapping[skip:], free: unmap(mapping)}, nil
 }
 
-// Free returns the block to the OS. Freeing an empty block does nothing.
-func (b *Block) Free() {
-	if b.mapping != nil {
-		_ = unix.Munmap(b.mapping) // fails only for memory that Mmap did not return
-	}
-	*b = Block{}
+func unmap(mapping []byte) func() {
+	return func() { _ = unix.Munmap(mapping) } // fails only for memory that Mmap did not return
 }
 
 // Warm reads a mapped block in, and no more of its file.
 func (b *Block) Warm(ctx context.Context) {
-	_ = unix.Madvise(b.mapping, unix.MADV_RANDOM) // no read-ahead past the block
-	defer func() { _ = unix.Madvise(b.mapping, unix.MADV_NORMAL) }()
-	for piece := range slices.Chunk(b.mapping, 128<<10) { // Linux cuts a larger request short
+	skip := int(uintptr(b.Pointer())) % os.Getpagesize()
+	pages := unsafe.Slice((*byte)(unsafe.Add(b.Pointer(), -skip)), skip+len(b.Bytes))
+	_ = unix.Madvise(pages, unix.MADV_RANDOM) // no read-ahead past the block
+	defer func() { _ = unix.Madvise(pages, unix.MADV_NORMAL) }()
+	for piece := range slices.Chunk(pages, 128<<10) { // Linux cuts a larger request short
 		_ = unix.Madvise(piece, unix.MADV_WILLNEED)
 		if ctx.Err() != nil {
 			return
 		}
 	}
-	var sum byte
-	for i := 0; i < len(b.mapping) && ctx.Err() == nil; i += os.Getpagesize() {
-		sum += b.mapping[i]
-	}
-	runtime.KeepAlive(sum)
+	touch(ctx, pages)
 }

@@ -1,0 +1,26 @@
+package flash
+
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+type directFile = os.File
+
+func openDirect(path string) (*directFile, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	adviseRandom(f)
+	if _, err := unix.FcntlInt(f.Fd(), unix.F_NOCACHE, 1); err != nil {
+		f.Close()
+		return nil, err
+	}
+	return f, nil
+}
+
+func adviseRandom(f *os.File) { _, _ = unix.FcntlInt(f.Fd(), unix.F_RDAHEAD, 0) }
+
+func dropCached(*os.File, int64, int64) {}

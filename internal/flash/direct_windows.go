@@ -1,0 +1,68 @@
+package flash
+
+import (
+	"errors"
+	"io"
+	"os"
+	"runtime"
+	"syscall"
+
+	"golang.org/x/sys/windows"
+)
+
+// A directFile is a handle for unbuffered, overlapped reads. An os.File would take them one at a time.
+type directFile struct{ handle windows.Handle }
+
+var reOpenFile = windows.NewLazySystemDLL("kernel32.dll").NewProc("ReOpenFile")
+
+func openDirect(path string) (*directFile, error) {
+	f, err := os.Open(path) // which knows how to spell a long path
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	handle, _, err := reOpenFile.Call(f.Fd(), windows.GENERIC_READ, windows.FILE_SHARE_READ|windows.FILE_SHARE_WRITE,
+		windows.FILE_FLAG_NO_BUFFERING|windows.FILE_FLAG_OVERLAPPED)
+	if windows.Handle(handle) == windows.InvalidHandle {
+		return nil, err
+	}
+	return &directFile{windows.Handle(handle)}, nil
+}
+
+func (f *directFile) Close() error { return windows.CloseHandle(f.handle) }
+
+// start begins a read. The OS writes to o until it ends.
+func (f *directFile) start(buf []byte, offset int64, o *windows.Overlapped) error {
+	o.Offset, o.OffsetHigh = uint32(offset), uint32(offset>>32)
+	if err := windows.ReadFile(f.handle, buf, new(uint32), o); !errors.Is(err, windows.ERROR_IO_PENDING) {
+		return err
+	}
+	return nil
+}
+
+func (f *directFile) ReadAt(buf []byte, offset int64) (int, error) {
+	event, err := windows.CreateEvent(nil, 1, 0, nil)
+	if err != nil {
+		return 0, err
+	}
+	defer windows.CloseHandle(event)
+	o := &windows.Overlapped{HEvent: event}
+	var pin runtime.Pinner // a stack could move
+	pin.Pin(o)
+	defer pin.Unpin()
+	var n uint32
+	if err = f.start(buf, offset, o); err == nil {
+		err = windows.GetOverlappedResult(f.handle, o, &n, true)
+	}
+	switch {
+	case errors.Is(err, windows.ERROR_INVALID_PARAMETER): // the disk wants a coarser alignment
+		err = syscall.EINVAL
+	case errors.Is(err, windows.ERROR_HANDLE_EOF), err == nil && int(n) < len(buf):
+		err = io.EOF
+	}
+	return int(n), err
+}
+
+func adviseRandom(*os.File) {}
+
+func dropCached(*os.File, int64, int64) {}
