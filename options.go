@@ -53,6 +53,7 @@ type DenseWeights = plan.DenseWeights
 // The ways to hold dense weights.
 const (
 	DenseAnon = plan.Anon // in private memory, which the OS cannot drop; the default
+	DenseAhwb = plan.Ahwb // in Android's hardware buffers, which it cannot swap either; the default there
 	DenseMmap = plan.Mmap // mapped, and read when first used
 	DenseWarm = plan.Warm // mapped, and read at load
 )

@@ -19,7 +19,7 @@ func (a *app) engineFlags(flags *pflag.FlagSet) *bigmoe.Options {
 	flags.IntVarP(&o.Threads, "threads", "t", 0, "compute threads (default: the fast physical cores)")
 	flags.IntVar(&o.Batch, "ubatch", 0, "prompt tokens in one pass (default: planned)")
 	flags.IntVar(&o.Readers, "io-threads", 0, "expert reads in flight (default 4)")
-	flags.Func("dense-weights", "hold the dense weights as `anon` (default), mmap or warm", func(text string) error {
+	flags.Func("dense-weights", "hold the dense weights as `anon` (default), ahwb (Android only, and its default), mmap or warm", func(text string) error {
 		o.DenseWeights = bigmoe.DenseWeights(strings.ToLower(strings.TrimSpace(text)))
 		return nil
 	})

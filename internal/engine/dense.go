@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"unsafe"
 
 	"github.com/bigmoe/bigmoe/internal/flash"
@@ -24,7 +26,8 @@ func (e *Engine) denseRuns() []run {
 		if w.role != moe.Dense || w.Size == 0 {
 			continue
 		}
-		if n := len(runs); n == 0 || runs[n-1].file != e.files[w.Shard] || w.Offset > runs[n-1].offset+runs[n-1].size+align {
+		if n := len(runs); n == 0 || runs[n-1].file != e.files[w.Shard] || w.Offset > runs[n-1].offset+runs[n-1].size+align ||
+			w.Offset+w.Size-runs[n-1].offset > offheap.MaxHardwareBuffer {
 			runs = append(runs, run{file: e.files[w.Shard], offset: w.Offset})
 		}
 		r := &runs[len(runs)-1]
@@ -42,6 +45,17 @@ func (r run) place(first *byte) {
 func (e *Engine) loadDense(ctx context.Context, progress func(done, total int64)) error {
 	if progress == nil {
 		progress = func(int64, int64) {}
+	}
+	if e.Plan.DenseWeights == plan.Ahwb {
+		err := e.allocHardwareBuffers()
+		if err == nil {
+			return e.fillHardwareBuffers(ctx, progress)
+		} else if e.config.Dense == plan.Ahwb {
+			return fmt.Errorf("hold the dense weights as ahwb: %w; try anon", err)
+		}
+		if e.Plan.DenseWeights = plan.Anon; e.config.Flash.Notice != nil {
+			e.config.Flash.Notice(fmt.Sprintf("the dense weights are in ordinary memory, which the OS may swap (%v)", err))
+		}
 	}
 	if e.Plan.DenseWeights == plan.Anon {
 		return e.copyDense(ctx, progress)
@@ -108,6 +122,51 @@ func (e *Engine) copyDense(ctx context.Context, progress func(done, total int64)
 		}
 		if err := context.Cause(ctx); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+var hardwareBuffer = offheap.HardwareBuffer // tests stand in for it
+
+// allocHardwareBuffers makes e.memory a buffer for each run, or leaves it empty.
+func (e *Engine) allocHardwareBuffers() error {
+	for _, r := range e.denseRuns() {
+		block, err := hardwareBuffer(r.size)
+		if err != nil {
+			for i := range e.memory {
+				e.memory[i].Free()
+			}
+			e.memory = nil
+			return err
+		}
+		e.memory = append(e.memory, block)
+	}
+	return nil
+}
+
+// fillHardwareBuffers goes through ordinary memory, as the disk cannot write to them.
+func (e *Engine) fillHardwareBuffers(ctx context.Context, progress func(done, total int64)) error {
+	const piece = 16 << 20
+	align := e.config.Flash.Alignment()
+	staging, err := offheap.Alloc(piece + 2*align)
+	if err != nil {
+		return err
+	}
+	defer staging.Free()
+	var done, total int64
+	for _, block := range e.memory {
+		total += int64(len(block.Bytes))
+	}
+	for i, r := range e.denseRuns() {
+		r.place(&e.memory[i].Bytes[0])
+		for at := int64(0); at < r.size; at += piece {
+			read, start := flash.Cover(r.file, staging.Bytes, r.offset+at, min(piece, r.size-at), align)
+			if err := cmp.Or(read.Do(), context.Cause(ctx)); err != nil {
+				return err
+			}
+			done += int64(copy(e.memory[i].Bytes[at:], read.Buf[start:read.Need]))
+			progress(done, total)
 		}
 	}
 	return nil

@@ -136,6 +136,7 @@ func (e *Engine) step(a, b reading, phase telemetry.Phase, tokens int) telemetry
 		RSS:         growth(0, b.process.RSS),
 		PeakRSS:     growth(0, b.process.PeakRSS),
 		Swapped:     growth(0, b.process.Swapped),
+		Temperature: telemetry.Ratio(growth(0, machine.Temperature()), telemetry.Measured(1000.0)),
 	}
 	if e.seam != nil && e.Facts.Experts > 0 {
 		stall := b.stalled - a.stalled

@@ -18,6 +18,7 @@ type Facts struct {
 	Threads         int    // usable fast physical cores
 	ThreadsReason   string
 	CPU             string // the model name, if known
+	HardwareBuffers bool   // the OS has Android's AHardwareBuffer
 }
 
 // Process is what this process has used so far. Sizes are in bytes, and any field may be Unmeasured.

@@ -10,7 +10,11 @@ import (
 )
 
 // Read returns the facts as they are now.
-func Read() (Facts, error) { return procfs{os.DirFS("/")}.facts(allowedCPUs()) }
+func Read() (Facts, error) {
+	f, err := procfs{os.DirFS("/")}.facts(allowedCPUs())
+	f.HardwareBuffers = runtime.GOOS == "android"
+	return f, err
+}
 
 // Available returns Facts.AvailableMemory alone, quickly enough to be watched while computing.
 func Available() (int64, error) {

@@ -47,7 +47,7 @@ func (f files) v1() files { return f.in(v1Mounts, v1Groups) }
 
 func TestPlainMachine(t *testing.T) {
 	got, err := files{"proc/cpuinfo": "processor\t: 0\nmodel\t\t: 2\nmodel name\t: Chip: 9000"}.machine().facts([]int{0})
-	want := Facts{16 * gib, 12 * gib, "available memory", gib, 1, "1 physical core", "Chip: 9000"}
+	want := Facts{16 * gib, 12 * gib, "available memory", gib, 1, "1 physical core", "Chip: 9000", false}
 	if err != nil || got != want {
 		t.Errorf("got %+v, %v; want %+v", got, err, want)
 	}

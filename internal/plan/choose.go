@@ -107,7 +107,7 @@ func (p *planner) chooseBatch() {
 	p.explain("compute buffers", size.Format(p.Compute), "for that batch")
 }
 
-func (p *planner) chooseWeights() error {
+func (p *planner) chooseWeights(facts machine.Facts) error {
 	spare, least := p.spare(), p.m.LeastCache
 	if spare < least {
 		return &MemoryError{Need: p.Budget - spare + least, Have: p.Budget, Detail: fmt.Sprintf(
@@ -115,6 +115,9 @@ func (p *planner) chooseWeights() error {
 			size.Format(p.Program), p.Context, size.Format(p.State+p.Compute), size.Format(least))}
 	}
 	p.DenseWeights, p.Dense = cmp.Or(p.r.Dense, Anon), p.m.Dense
+	if p.r.Dense == "" && facts.HardwareBuffers {
+		p.DenseWeights = Ahwb
+	}
 	room := spare - p.Dense
 	switch {
 	case room < least:
@@ -124,6 +127,8 @@ func (p *planner) chooseWeights() error {
 		p.explain("dense weights", size.Format(p.Dense), "mapped; only this much of their %s fits", size.Format(p.m.Dense))
 		p.notice("the dense weights (%s) do not fit in the %s left for them, so they are mapped and the OS rereads them as it must: expect it to be slow",
 			size.Format(p.m.Dense), size.Format(p.Dense))
+	case p.DenseWeights == Ahwb:
+		p.explain("dense weights", size.Format(p.Dense), "in hardware buffers, which the OS can neither drop nor swap")
 	case p.DenseWeights == Anon:
 		p.explain("dense weights", size.Format(p.Dense), "in private memory, which the OS cannot drop")
 	default:
@@ -138,7 +143,7 @@ func (p *planner) chooseWeights() error {
 
 func (p *planner) chooseCache(room int64) {
 	if p.m.Experts == 0 {
-		p.Summary = "A dense model: it has no experts to stream, so its weights are " + map[bool]string{true: "held in memory.", false: "mapped."}[p.DenseWeights == Anon]
+		p.Summary = "A dense model: it has no experts to stream, so its weights are " + map[bool]string{true: "held in memory.", false: "mapped."}[p.DenseWeights == Anon || p.DenseWeights == Ahwb]
 		return
 	}
 	p.Cache = max(p.m.LeastCache, min(cmp.Or(p.r.Cache, p.r.CacheLimit, room), room, p.m.FullCache))

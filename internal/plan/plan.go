@@ -19,6 +19,7 @@ const (
 	Anon DenseWeights = "anon" // copied to private memory, which the OS cannot simply drop
 	Mmap DenseWeights = "mmap" // mapped, and read when first used
 	Warm DenseWeights = "warm" // mapped, and read at load
+	Ahwb DenseWeights = "ahwb" // copied to Android's hardware buffers, which the OS cannot swap either
 )
 
 // Request is what the user asked for. Zero fields are left to the plan.
@@ -111,8 +112,8 @@ func (r Request) Check() error {
 		return err
 	case min(r.Memory, r.Cache, r.CacheLimit, r.Reserve) < 0:
 		return errors.New("a size cannot be negative")
-	case r.Dense != "" && r.Dense != Anon && r.Dense != Mmap && r.Dense != Warm:
-		return fmt.Errorf("dense weights are held as anon, mmap or warm, not %q", r.Dense)
+	case r.Dense != "" && r.Dense != Anon && r.Dense != Mmap && r.Dense != Warm && r.Dense != Ahwb:
+		return fmt.Errorf("dense weights are held as anon, ahwb, mmap or warm, not %q", r.Dense)
 	case r.Stock && (r.Memory != 0 || r.Cache != 0 || r.Dense != ""):
 		return errors.New("without streaming the OS manages the memory, so a memory cap, a cache size or a way to hold dense weights cannot apply")
 	}
@@ -124,6 +125,9 @@ func Make(r Request, m Model, facts machine.Facts, resident int64) (Plan, error)
 	if err := r.Check(); err != nil {
 		return Plan{}, err
 	}
+	if r.Dense == Ahwb && !facts.HardwareBuffers {
+		return Plan{}, errors.New("only Android can hold dense weights as ahwb: use anon, or leave the choice out")
+	}
 	p := planner{r: r, m: m, Plan: Plan{Stock: r.Stock, Readers: cmp.Or(r.Readers, defaultReaders)}}
 	p.chooseThreads(facts)
 	p.chooseBudget(facts, resident)
@@ -133,6 +137,6 @@ func Make(r Request, m Model, facts machine.Facts, resident int64) (Plan, error)
 		p.DenseWeights, p.Summary = Mmap, "Not streaming: stock llama.cpp maps the whole file, and the OS decides what stays in memory."
 		return p.Plan, nil
 	}
-	err := p.chooseWeights()
+	err := p.chooseWeights(facts)
 	return p.Plan, err
 }

@@ -96,3 +96,16 @@ func TestNoPlanExceedsItsLimits(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyAndroidHasHardwareBuffers(t *testing.T) {
+	facts := with(6144)
+	if _, err := Make(Request{Dense: Ahwb}, qwen, facts, 0); err == nil || !strings.Contains(err.Error(), "only Android") {
+		t.Errorf("elsewhere: %v", err)
+	}
+	facts.HardwareBuffers = true
+	for asked, want := range map[DenseWeights]DenseWeights{"": Ahwb, Ahwb: Ahwb, Anon: Anon} {
+		if p, err := Make(Request{Dense: asked}, qwen, facts, 0); err != nil || p.DenseWeights != want {
+			t.Errorf("%q gave %q, %v", asked, p.DenseWeights, err)
+		}
+	}
+}

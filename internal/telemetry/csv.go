@@ -34,13 +34,18 @@ var columns = []struct {
 	{"minor_faults", func(s Step) string { return count(s.MinorFaults) }},
 	{"rss_bytes", func(s Step) string { return count(s.RSS) }},
 	{"swapped_bytes", func(s Step) string { return count(s.Swapped) }},
+	{"temperature_c", func(s Step) string { return decimal(s.Temperature, 1) }},
 }
 
 func milliseconds(d Maybe[time.Duration]) string {
-	if !d.Known {
+	return decimal(Maybe[float64]{d.Value.Seconds() * 1000, d.Known}, 3)
+}
+
+func decimal(x Maybe[float64], places int) string {
+	if !x.Known {
 		return ""
 	}
-	return strconv.FormatFloat(d.Value.Seconds()*1000, 'f', 3, 64)
+	return strconv.FormatFloat(x.Value, 'f', places, 64)
 }
 
 func count(n Maybe[int64]) string {

@@ -78,9 +78,11 @@ type Step struct {
 	RSS         Maybe[int64] `json:"rss_bytes"`
 	PeakRSS     Maybe[int64] `json:"peak_rss_bytes"`
 	Swapped     Maybe[int64] `json:"swapped_bytes"`
+
+	Temperature Maybe[float64] `json:"temperature_c"` // of the processor
 }
 
-// Add makes s the total of itself and a later step. Memory figures become the later one's.
+// Add makes s the total of itself and a later step. Memory figures and the temperature become the later one's.
 func (s *Step) Add(next Step) {
 	if s.Tokens == 0 {
 		*s = next
@@ -92,6 +94,7 @@ func (s *Step) Add(next Step) {
 	s.HitBytes, s.EarlyBytes = s.HitBytes.plus(next.HitBytes), s.EarlyBytes.plus(next.EarlyBytes)
 	s.MajorFaults, s.MinorFaults = s.MajorFaults.plus(next.MajorFaults), s.MinorFaults.plus(next.MinorFaults)
 	s.CacheBytes, s.RSS, s.PeakRSS, s.Swapped = next.CacheBytes, next.RSS, next.PeakRSS, next.Swapped
+	s.Temperature = next.Temperature
 }
 
 // HitRate returns the share of wanted bytes that were cached.
