@@ -31,7 +31,7 @@ Dir::Cache::pkgcache "pkgcache.bin";
 `
 
 // An apt runs the machine's apt-get with private lists, so it needs no root and changes nothing.
-type apt struct{ dir string }
+type apt struct{ dir, arch string }
 
 // A deb is a package that the suite offers.
 type deb struct {
@@ -40,8 +40,8 @@ type deb struct {
 }
 
 // openApt fetches the signed index of debianSuite into dir, from a mirror that the machine uses.
-func openApt(ctx context.Context, dir string) (apt, error) {
-	a := apt{dir}
+func openApt(ctx context.Context, dir, arch string) (apt, error) {
+	a := apt{dir, arch}
 	if _, err := exec.LookPath("apt-get"); err != nil || runtime.GOOS != "linux" {
 		return a, unavailable("this machine has no apt")
 	}
@@ -60,7 +60,7 @@ func openApt(ctx context.Context, dir string) (apt, error) {
 	}
 	var failures []error
 	for _, mirror := range debianMirrors(targets) {
-		line := fmt.Sprintf("deb [signed-by=%s arch=%s target=Packages] %s %s main\n", debianKeyring, runtime.GOARCH, mirror, debianSuite)
+		line := fmt.Sprintf("deb [signed-by=%s arch=%s target=Packages] %s %s main\n", debianKeyring, arch, mirror, debianSuite)
 		if err := os.WriteFile(filepath.Join(dir, "sources.list"), []byte(line), 0o600); err != nil {
 			return a, err
 		}
@@ -97,7 +97,7 @@ func (a apt) run(ctx context.Context, args ...string) (string, error) {
 	empty := filepath.Join(a.dir, "empty")
 	cmd := exec.CommandContext(ctx, "apt-get", append([]string{
 		"-qq", "-c", filepath.Join(a.dir, "apt.conf"),
-		"-oAPT::Architecture=" + runtime.GOARCH,
+		"-oAPT::Architecture=" + a.arch,
 		"-oDir::Etc::SourceList=" + filepath.Join(a.dir, "sources.list"),
 		"-oDir::Etc::SourceParts=" + empty,
 		"-oDir::Etc::Preferences=" + os.DevNull,

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 )
 
@@ -15,21 +16,30 @@ var (
 		"libssl3t64", "libzstd1", "zlib1g",
 	}
 
-	debianLibraries = source{FromDebian, "debian", debianPackages(libraryPackages).fill}
+	debianLibraries = source{FromDebian, "debian", debianPackages{runtime.GOARCH, libraryPackages}.fill}
 	// The tools have their own copy of the libraries, as the suite may move between two installs.
-	debianTools = source{FromDebian, "tools", debianPackages(slices.Concat(libraryPackages, toolPackages)).fill}
+	debianTools = source{FromDebian, "tools", debianPackages{runtime.GOARCH, slices.Concat(libraryPackages, toolPackages)}.fill}
 )
 
-type debianPackages []string
+// Foreign returns a folder with Debian's llama.cpp and C library for another architecture, to be run
+// under an emulator. It installs them into the cache on first use.
+func Foreign(ctx context.Context, arch string) (string, error) {
+	return source{FromDebian, "emulated-" + arch, debianPackages{arch, libraryPackages}.fill}.install(ctx, Options{})
+}
+
+type debianPackages struct {
+	arch  string
+	names []string
+}
 
 func (p debianPackages) fill(ctx context.Context, dir string, opts Options) error {
 	work := filepath.Join(dir, "apt")
 	opts.report("Reading Debian's package list", 0, 0)
-	a, err := openApt(ctx, work)
+	a, err := openApt(ctx, work, p.arch)
 	if err != nil {
 		return err
 	}
-	debs, err := a.offers(ctx, p)
+	debs, err := a.offers(ctx, p.names)
 	if err != nil {
 		return err
 	}
@@ -50,7 +60,7 @@ func (p debianPackages) fill(ctx context.Context, dir string, opts Options) erro
 		done += d.size
 	}
 	opts.report(task, total, total)
-	if err := arrange(filepath.Join(tree, "usr"), dir); err != nil {
+	if err := arrange(filepath.Join(tree, "usr"), dir, p.arch); err != nil {
 		return err
 	}
 	return os.RemoveAll(work)
@@ -74,8 +84,8 @@ func checkDebianVersions(debs []deb) error {
 
 // arrange moves what we use from the packages' usr folder into dir. The CPU variants go beside the
 // loader because the stock tools look for them beside the executable, which is then the loader.
-func arrange(usr, dir string) error {
-	libs := filepath.Join(usr, "lib", triplet())
+func arrange(usr, dir, arch string) error {
+	libs := filepath.Join(usr, "lib", triplet(arch))
 	type move struct{ from, pattern, to string }
 	moves := []move{
 		{libs, "ld-linux*", "."},
@@ -84,8 +94,8 @@ func arrange(usr, dir string) error {
 		{libs, "lib*.so*", runtimeDir},
 		{filepath.Join(libs, "llama"), "*.so", runtimeDir},
 		{filepath.Join(usr, "bin"), "llama-*", "bin"},
-		{filepath.Join(usr, "libexec", triplet(), "llama.cpp-tests"), "test-llama-archs", "bin"},
-		{filepath.Join(usr, "libexec", triplet(), "llama.cpp-tests"), "test-gbnf-validator", "bin"},
+		{filepath.Join(usr, "libexec", triplet(arch), "llama.cpp-tests"), "test-llama-archs", "bin"},
+		{filepath.Join(usr, "libexec", triplet(arch), "llama.cpp-tests"), "test-gbnf-validator", "bin"},
 		{filepath.Join(usr, "include"), "*.h", "include"},
 	}
 	for _, backends := range matches(filepath.Join(libs, "ggml"), "backends*") {

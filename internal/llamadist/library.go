@@ -110,7 +110,7 @@ func systemDirs() []string {
 	case "darwin":
 		dirs = []string{"/opt/homebrew/lib", "/usr/local/lib"}
 	default:
-		dirs = append(libraryPath(), "/usr/local/lib", "/usr/local/lib64", "/usr/lib/"+triplet(), "/usr/lib64", "/usr/lib")
+		dirs = append(libraryPath(), "/usr/local/lib", "/usr/local/lib64", "/usr/lib/"+triplet(runtime.GOARCH), "/usr/lib64", "/usr/lib")
 	}
 	// An empty or relative entry would mean the working directory.
 	return slices.DeleteFunc(dirs, func(dir string) bool { return !filepath.IsAbs(dir) })
@@ -118,6 +118,6 @@ func systemDirs() []string {
 
 func libraryPath() []string { return filepath.SplitList(os.Getenv("LD_LIBRARY_PATH")) }
 
-func triplet() string {
-	return strings.NewReplacer("amd64", "x86_64", "arm64", "aarch64").Replace(runtime.GOARCH) + "-linux-gnu"
+func triplet(arch string) string {
+	return strings.NewReplacer("amd64", "x86_64", "arm64", "aarch64").Replace(arch) + "-linux-gnu"
 }
