@@ -45,6 +45,9 @@ func newTable(w io.Writer, version string, info bigmoe.Info) table {
 		t.numbers = append(t.numbers, number)
 	}
 	fmt.Fprintf(t.out, "%s\n# model=%s arch=%s n_layer=%d", version, word(info.Path), word(info.Architecture), count)
+	if info.Lossy != (bigmoe.Lossy{}) {
+		fmt.Fprint(t.out, " lossless=0")
+	}
 	return t
 }
 

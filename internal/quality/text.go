@@ -1,0 +1,200 @@
+package quality
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"fmt"
+	"math"
+
+	"github.com/bigmoe/bigmoe"
+	"github.com/bigmoe/bigmoe/internal/engine"
+	"github.com/bigmoe/bigmoe/internal/flash"
+	"github.com/bigmoe/bigmoe/internal/llama"
+	"github.com/bigmoe/bigmoe/internal/plan"
+	"github.com/bigmoe/bigmoe/internal/prompt"
+	"github.com/bigmoe/bigmoe/internal/size"
+	"github.com/bigmoe/bigmoe/internal/telemetry"
+)
+
+// Sample is the built-in text: short pieces of prose, code and data.
+//
+//go:embed sample.txt
+var Sample string
+
+// The limits of the tokens that are scored.
+const (
+	DefaultTokens = 512
+	MinTokens     = 32 // fewer give no interval worth the name
+	MaxTokens     = 1 << 16
+
+	defaultWindow = 2048
+	maxSpill      = 4 << 30
+)
+
+// Divergence is how far the lossy run's predictions are from the lossless run's.
+type Divergence struct {
+	PerplexityRatio Estimate `json:"perplexity_ratio"`
+	KL              Estimate `json:"kl_nats"`
+	Agreement       Estimate `json:"top1_agreement"`
+}
+
+// Text scores at most limit tokens from the start of text. llama.cpp must be loaded.
+func Text(ctx context.Context, path string, options bigmoe.Options, text string, limit int, progress Progress) (*Report, error) {
+	if limit < MinTokens || limit > MaxTokens {
+		return nil, fmt.Errorf("the number of tokens to score must be between %d and %d, not %d", MinTokens, MaxTokens, limit)
+	}
+	s := &scorer{path: path, text: text, limit: limit, progress: progress}
+	defer func() { s.spill.close() }()
+	r, err := bothRuns(path, options, func(o bigmoe.Options) (*Run, error) { return s.run(ctx, o) })
+	if err != nil {
+		return nil, err
+	}
+	if r.Tokens = len(s.tokens) - 1; r.Lossy != nil {
+		r.Divergence = &Divergence{mean(s.excess).exp(), mean(s.kl), mean(s.agreed)}
+		if r.Lossy.lossy.DropInPrefill {
+			r.note("a text is scored as generated tokens, so dropping in the prompt plays no part; GSM8K measures it")
+		}
+	}
+	return r, nil
+}
+
+type scorer struct {
+	path, text string
+	limit      int
+	progress   Progress
+
+	tokens []llama.Token
+	first  *plan.Plan // the first run's, which the second repeats
+	spill  *spill     // the lossy run's logits
+	// For each token: the lossy run's extra loss, its divergence, and 1 if both runs' first choices agree.
+	excess, kl, agreed []float64
+}
+
+func (s *scorer) run(ctx context.Context, o bigmoe.Options) (*Run, error) {
+	e, err := engine.Inspect(s.path)
+	if err != nil {
+		return nil, err
+	}
+	defer e.Close()
+	if err := s.load(ctx, e, o); err != nil {
+		return nil, err
+	}
+	run := &Run{CacheBytes: e.Plan.Cache, lossy: e.Lossy(), holdsAll: e.Plan.Cache >= e.Facts.FullCache, buffered: e.IO() == "buffered"}
+	var losses []float64
+	decode, err := s.feed(ctx, e, func(logits []float32, next llama.Token) error {
+		loss := logTotal(logits) - float64(logits[next])
+		if math.IsNaN(loss) || math.IsInf(loss, 0) {
+			return fmt.Errorf("%s gives no probability for token %d of the text: the model's file may be damaged", s.path, len(losses)+1)
+		}
+		losses = append(losses, loss)
+		switch {
+		case run.lossy != bigmoe.Lossy{}:
+			return s.spill.write(logits)
+		case s.spill != nil:
+			return s.compare(logits, next, loss)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	run.Perplexity = new(mean(losses).exp())
+	run.account(decode)
+	return run, nil
+}
+
+// load refuses what it can before any weight is read.
+func (s *scorer) load(ctx context.Context, e *engine.Engine, o bigmoe.Options) (err error) {
+	if err := s.tokenize(e); err != nil {
+		return err
+	}
+	window := cmp.Or(o.Context, min(len(s.tokens), defaultWindow, cmp.Or(e.Model.TrainedContext(), defaultWindow)))
+	err = e.Prepare(engine.Config{
+		Request: plan.Request{Memory: o.Memory, Cache: o.Cache, Context: window, Batch: o.Batch, Threads: o.Threads, Readers: o.Readers, Dense: o.DenseWeights},
+		Flash:   flash.Options{Buffered: o.NoDirectIO, Notice: o.Notice},
+		Lossy:   o.Lossy, NoLookahead: o.NoLookahead, NoKernels: o.NoKernels, PlainReaders: o.NoAsyncIO,
+	})
+	if err != nil {
+		return err
+	}
+	if s.first != nil {
+		e.Plan = *s.first
+		return e.Load(ctx, nil)
+	}
+	s.first = new(e.Plan)
+	for i := 0; o.Notice != nil && i < len(e.Plan.Notices); i++ {
+		o.Notice(e.Plan.Notices[i])
+	}
+	if vocabulary := e.Model.Vocab.Size(); e.Lossy() != (bigmoe.Lossy{}) {
+		if most := maxSpill / 4 / vocabulary; len(s.tokens)-1 > most {
+			return fmt.Errorf("the logits of %d tokens are past the limit of %s for a temporary file: score at most %d with this model", len(s.tokens)-1, size.Format(maxSpill), most)
+		}
+		if s.spill, err = newSpill(vocabulary); err != nil {
+			return err
+		}
+	}
+	return e.Load(ctx, nil)
+}
+
+func (s *scorer) tokenize(e *engine.Engine) error {
+	if s.tokens != nil {
+		return nil
+	}
+	const longToken = 32 // bytes; the rest of a long text need not be tokenized
+	p, err := prompt.NewBuilder(e.Model).Raw(cmp.Or(s.text[:min(len(s.text), longToken*s.limit)], " "))
+	if err != nil {
+		return err
+	}
+	if s.tokens = p.Tokens[:min(len(p.Tokens), s.limit+1)]; len(s.tokens) <= MinTokens {
+		return fmt.Errorf("the text is too short: it has %d tokens to score, and %d are needed", len(s.tokens)-1, MinTokens)
+	}
+	return nil
+}
+
+// feed decodes the text one token at a time, since a wide batch hides what routing by the cache loses.
+// A full context is emptied, and the text goes on in it.
+func (s *scorer) feed(ctx context.Context, e *engine.Engine, score func(logits []float32, next llama.Token) error) (total telemetry.Step, err error) {
+	// Loading some lossy options runs this token, so every run does, and none starts ahead.
+	if _, err := e.Decode(ctx, []llama.Token{0}, 1); err != nil {
+		return total, err
+	}
+	room, name := 0, task(e.Lossy(), "Scoring")
+	for i, next := range s.tokens[1:] {
+		s.progress(name, i, len(s.tokens)-1)
+		if room == 0 {
+			e.Context.Clear()
+			room = e.Plan.Context
+			if bos, wanted := e.Model.Vocab.BOS(); wanted && i > 0 {
+				if _, err := e.Decode(ctx, []llama.Token{bos}, 1); err != nil {
+					return total, err
+				}
+				room--
+			}
+		}
+		step, err := e.Next(ctx, s.tokens[i])
+		if err == nil {
+			err = score(e.Context.Logits(-1), next)
+		}
+		if err != nil {
+			return total, err
+		}
+		total.Add(step)
+		room--
+	}
+	return total, nil
+}
+
+func (s *scorer) compare(lossless []float32, next llama.Token, loss float64) error {
+	lossy, err := s.spill.read()
+	if err != nil {
+		return err
+	}
+	agreed := 0.0
+	if likeliest(lossy) == likeliest(lossless) {
+		agreed = 1
+	}
+	s.excess = append(s.excess, logTotal(lossy)-float64(lossy[next])-loss)
+	s.kl, s.agreed = append(s.kl, divergence(lossless, lossy)), append(s.agreed, agreed)
+	return nil
+}
