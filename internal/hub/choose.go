@@ -12,8 +12,9 @@ import (
 const maxShards = 999
 
 var (
-	shardPattern = regexp.MustCompile(`(?is)^(.*)-(\d{5})-of-(\d{5})(\.gguf)$`)
-	quantPattern = regexp.MustCompile(`(?i)^(?:.*[-./])?(?:.*?_)??((?:[IT]?Q\d|BF16|FP?16|FP?32|MXFP4|NVFP4)\w*)(?:[-./]|$)`)
+	shardPattern   = regexp.MustCompile(`(?is)^(.*)-(\d{5})-of-(\d{5})(\.gguf)$`)
+	quantPattern   = regexp.MustCompile(`(?i)^(?:.*[-./])?(?:.*?_)??((?:[IT]?Q\d|BF16|FP?16|FP?32|MXFP4|NVFP4)\w*)(?:[-./]|$)`)
+	dynamicPattern = regexp.MustCompile(`(?i)(^|[-./_])UD-$`)
 	// Heads for speculative decoding lie beside their model, often in the same quantisation.
 	draftPattern = regexp.MustCompile(`(?i)^(mtp|eagle3|dflash|dspark)-`)
 	// usualQuants are tried in turn when a name has none.
@@ -63,7 +64,7 @@ func quantOf(file string) string {
 		return ""
 	}
 	quant := strings.ToUpper(file[at[2]:at[3]])
-	if strings.HasSuffix(strings.ToUpper(file[:at[2]]), "UD-") {
+	if dynamicPattern.MatchString(file[:at[2]]) {
 		return "UD-" + quant
 	}
 	return quant

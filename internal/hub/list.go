@@ -163,7 +163,7 @@ func (h *Hub) blobBehind(repo, entry string) string {
 		target = filepath.Join(filepath.Dir(path), target)
 	}
 	folder, folderErr := os.Stat(filepath.Dir(target))
-	blobs, err := os.Stat(h.path(repo, "blobs"))
+	blobs, err := os.Lstat(h.path(repo, "blobs"))
 	if cmp.Or(folderErr, err) != nil || !os.SameFile(folder, blobs) {
 		return ""
 	}

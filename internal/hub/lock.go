@@ -43,7 +43,6 @@ func (h *Hub) lock(ctx context.Context, repo string, blobs []string, waiting fun
 	return unlock, nil
 }
 
-// acquire opens the file anew for each attempt, as some versions of Python's filelock delete it on release.
 func acquire(ctx context.Context, lock *flock.Flock, waiting func()) error {
 	for {
 		switch locked, err := lock.TryLock(); {

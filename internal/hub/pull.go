@@ -58,7 +58,19 @@ func (h *Hub) present(d *Download, f File) int64 {
 	if h.whole(d, f) {
 		return f.Size
 	}
-	return min(max(0, sizeOf(h.path(d.Repo, "blobs", f.Blob+incomplete))), f.Size-1)
+	return min(max(0, sizeOf(h.partial(d, f))), f.Size-1)
+}
+
+// partial returns the file to carry on with: the longest that we, or huggingface_hub as HASH.RANDOM.incomplete, left.
+func (h *Hub) partial(d *Download, f File) string {
+	longest := h.path(d.Repo, "blobs", f.Blob+incomplete)
+	names, _ := fs.Glob(os.DirFS(h.path(d.Repo, "blobs")), f.Blob+".*"+incomplete)
+	for _, name := range names {
+		if path := h.path(d.Repo, "blobs", name); sizeOf(path) > sizeOf(longest) {
+			longest = path
+		}
+	}
+	return longest
 }
 
 // whole looks in the snapshot too, where the file itself lies on a system without links.
@@ -111,7 +123,7 @@ func (h *Hub) Pull(ctx context.Context, d *Download, progress Progress) (string,
 			continue
 		}
 		others := total - h.Missing(d) - h.present(d, f)
-		err := h.download(ctx, h.path(d.Repo, "blobs", f.Blob), f.remote, func(stage Stage, done int64) { progress(stage, others+done, total) })
+		err := h.download(ctx, d, f, func(stage Stage, done int64) { progress(stage, others+done, total) })
 		if ctx.Err() != nil {
 			return "", ctx.Err()
 		} else if err != nil {
@@ -157,9 +169,9 @@ func (h *Hub) advise(err error, d *Download) error {
 	return fmt.Errorf("%w; pull it again to carry on", err)
 }
 
-// download gives blob its name only once its bytes are checked and on the disk.
-func (h *Hub) download(ctx context.Context, blob string, remote fetch.File, progress func(Stage, int64)) error {
-	partial := blob + incomplete
+// download gives a blob its name only once its bytes are checked and on the disk.
+func (h *Hub) download(ctx context.Context, d *Download, f File, progress func(Stage, int64)) error {
+	partial, remote := h.partial(d, f), f.remote
 	kept, err := h.complete(ctx, partial, remote, progress)
 	if errors.Is(err, fetch.ErrChecksum) && kept > 0 { // the earlier bytes may be the wrong ones
 		if err = os.Remove(partial); err == nil {
@@ -171,7 +183,7 @@ func (h *Hub) download(ctx context.Context, blob string, remote fetch.File, prog
 	} else if err != nil {
 		return err
 	}
-	return os.Rename(partial, blob)
+	return os.Rename(partial, h.path(d.Repo, "blobs", f.Blob))
 }
 
 // complete appends what a partial file lacks, and returns how much of it was kept.

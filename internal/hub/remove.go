@@ -12,7 +12,7 @@ import (
 )
 
 // Remove deletes the model with an ID and returns the bytes freed. Blobs that anything else
-// in the cache uses stay, and no link is followed out of the repository's folder.
+// in the cache uses stay, and no link is followed out of the cache.
 func (h *Hub) Remove(id string) (freed int64, err error) {
 	m, err := h.Get(id)
 	if err != nil {
@@ -58,11 +58,14 @@ func (h *Hub) remove(m Model) (freed int64, err error) {
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
+		link, _ := folder.Readlink(name)
 		if err := cmp.Or(err, folder.Remove(name)); err != nil {
 			return freed, err
 		}
 		if info.Mode().IsRegular() && name != pendingPath(m.ID) {
 			freed += info.Size()
+		} else if slices.Contains(doomed, name) {
+			freed += h.releaseShared(link)
 		}
 	}
 	h.tidy(folder, m)

@@ -40,6 +40,14 @@ type File struct {
 // ID returns the ID that the model has in the cache from the moment its download starts.
 func (d *Download) ID() string { return modelID(d.Repo, d.Commit, d.Files[0].Path) }
 
+// Title names the model for the user, without a link's secrets.
+func (d *Download) Title() string {
+	if strings.HasPrefix(d.Repo, urlOwner) {
+		return d.Files[0].Path
+	}
+	return fmt.Sprintf("%s (%s, commit %.7s)", path.Base(stem(d.Files[0].Path)), d.Repo, d.Commit)
+}
+
 // Size returns the bytes of all the shards.
 func (d *Download) Size() (total int64) {
 	for _, f := range d.Files {

@@ -6,6 +6,7 @@ package hubtest
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha1"
 	"crypto/sha256"
 	"encoding/json"
@@ -35,6 +36,7 @@ type Server struct {
 	mu       sync.Mutex
 	repos    map[string]*repo // by lower-case name
 	blobs    map[string][]byte
+	sizes    map[string]int64 // claimed, by hash
 	fault    Fault
 	requests []Request
 }
@@ -55,17 +57,23 @@ type Fault func(w http.ResponseWriter, r *http.Request, content []byte) bool
 
 // New starts a hub and points the environment at it, with an empty cache and no token.
 func New(t testing.TB) *Server {
-	s := &Server{Home: t.TempDir(), repos: map[string]*repo{}, blobs: map[string][]byte{}}
+	s := &Server{repos: map[string]*repo{}, blobs: map[string][]byte{}, sizes: map[string]int64{}}
 	hub, storage := httptest.NewServer(http.HandlerFunc(s.serveHub)), httptest.NewServer(http.HandlerFunc(s.serveStorage))
 	t.Cleanup(hub.Close)
 	t.Cleanup(storage.Close)
-	s.URL, s.StorageURL = hub.URL, storage.URL
-	t.Setenv("HF_ENDPOINT", s.URL)
-	t.Setenv("HF_HOME", s.Home)
+	s.URL, s.StorageURL, s.Home = hub.URL, storage.URL, Point(t, hub.URL)
+	return s
+}
+
+// Point sets the environment to a hub, an empty cache and no token, and returns HF_HOME.
+func Point(t testing.TB, endpoint string) (home string) {
+	home = t.TempDir()
+	t.Setenv("HF_ENDPOINT", endpoint)
+	t.Setenv("HF_HOME", home)
 	for _, name := range []string{"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_TOKEN", "HUGGING_FACE_HUB_TOKEN", "HF_TOKEN_PATH", "HF_HUB_OFFLINE"} {
 		t.Setenv(name, "")
 	}
-	return s
+	return home
 }
 
 // Commit adds or replaces files on a repository's main branch, and returns the new commit.
@@ -112,6 +120,13 @@ func (s *Server) Gate(name, token string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.repos[strings.ToLower(name)].token = token
+}
+
+// Inflate makes the hub claim a size for a file, so that a test can ask for a huge one.
+func (s *Server) Inflate(content []byte, size int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.sizes[Hash(content)] = size
 }
 
 // SetFault makes the storage misbehave, or with nil behave.
@@ -193,7 +208,7 @@ func (s *Server) serveFile(w http.ResponseWriter, r *http.Request, file string, 
 	}
 	hash := Hash(content)
 	w.Header().Set("X-Linked-Etag", `"`+hash+`"`)
-	w.Header().Set("X-Linked-Size", fmt.Sprint(len(content)))
+	w.Header().Set("X-Linked-Size", fmt.Sprint(cmp.Or(s.sizes[hash], int64(len(content)))))
 	http.Redirect(w, r, s.StorageURL+"/"+hash+"?signature=secret", http.StatusFound)
 }
 
