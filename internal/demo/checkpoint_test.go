@@ -16,6 +16,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/bigmoe/bigmoe/internal/hub/hubtest"
 )
 
 const tinyWidth, tinyExpertWidth, tinyExperts, tinyHeadWidth, tinyVocab = 64, 32, 4, 16, 8
@@ -58,7 +60,7 @@ func newHub(t *testing.T, misbehave fault) *fakeHub {
 		}
 	}))
 	t.Cleanup(server.Close)
-	t.Setenv("HF_ENDPOINT", server.URL+"/")
+	hubtest.Point(t, server.URL+"/")
 	return h
 }
 

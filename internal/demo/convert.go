@@ -3,37 +3,39 @@ package demo
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
 
 	"github.com/bigmoe/bigmoe/internal/gguf"
+	"github.com/bigmoe/bigmoe/internal/hub"
 	"github.com/bigmoe/bigmoe/internal/llama"
 )
 
 // convert downloads the checkpoint into a GGUF file. Tensors are written in the order in which they
 // arrive, so nothing else touches the disk, and the last cannot be written unless the hash is right.
-func (c checkpoint) convert(ctx context.Context, path string, progress func(done, total int64)) error {
+func (c checkpoint) convert(ctx context.Context, path string, progress func(done int64)) error {
+	h, err := hub.FromEnv()
+	if err != nil {
+		return err
+	}
 	var cfg config
 	var tok tokenizer
-	if err := c.fetchJSON(ctx, c.config, &cfg); err != nil {
+	if err := readJSON(c.open(ctx, h, c.config, nil), &cfg); err != nil {
 		return err
 	}
 	for _, file := range []pinnedFile{c.tokenizer, c.tokenizerConfig} {
-		if err := c.fetchJSON(ctx, file, &tok); err != nil {
+		if err := readJSON(c.open(ctx, h, file, nil), &tok); err != nil {
 			return err
 		}
 	}
 
-	weights := c.download(ctx, c.weights, progress)
+	weights := c.open(ctx, h, c.weights, progress)
 	defer weights.Close()
 	v := &converter{source: bf16Reader{r: weights}, shapes: map[string][]int{}, targets: map[string][]gguf.Tensor{}}
 	v.addGranite(cfg)
 	order, err := readOrder(weights, c.weights.size, v.shapes)
-	if errors.Is(err, errLayout) {
-		return &hubError{weights.url, err}
-	} else if err != nil {
+	if err != nil {
 		return err
 	}
 	file := gguf.File{Metadata: metadata(c.name, cfg, tok)}

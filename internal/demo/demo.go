@@ -14,6 +14,8 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/bigmoe/bigmoe/internal/gguf"
+	"github.com/bigmoe/bigmoe/internal/hub"
+	"github.com/bigmoe/bigmoe/internal/hub/fetch"
 	"github.com/bigmoe/bigmoe/internal/modelfile"
 	"github.com/bigmoe/bigmoe/internal/synth"
 )
@@ -29,6 +31,18 @@ type Result struct {
 type checkpoint struct {
 	name, repository, commit                    string
 	config, tokenizer, tokenizerConfig, weights pinnedFile
+}
+
+// pinnedFile is a file of a checkpoint and what it must hold.
+type pinnedFile struct {
+	name   string
+	size   int64
+	sha256 string
+}
+
+// open streams a file past Hugging Face's cache, where it would take twice the converted model's space.
+func (c checkpoint) open(ctx context.Context, h *hub.Hub, file pinnedFile, progress func(done int64)) *fetch.Reader {
+	return h.Client().Open(ctx, fetch.File{URL: h.FileURL(c.repository, c.commit, file.name), Size: file.size, Hash: file.sha256}, progress)
 }
 
 var granite = checkpoint{
@@ -74,7 +88,7 @@ func (c checkpoint) model(ctx context.Context, cacheDir string, progress func(ta
 	defer lock.Close()
 
 	err = ensure(trained.Path, func() error {
-		return c.convert(ctx, trained.Path, func(done, total int64) { progress("Downloading "+c.name, done, total) })
+		return c.convert(ctx, trained.Path, func(done int64) { progress("Downloading "+c.name, done, c.weights.size) })
 	})
 	if err == nil {
 		return trained, nil
@@ -82,11 +96,10 @@ func (c checkpoint) model(ctx context.Context, cacheDir string, progress func(ta
 	if ctx.Err() != nil {
 		return Result{}, ctx.Err()
 	}
-	why, ok := errors.AsType[*hubError](err)
-	if !ok {
+	if _, ofHub := errors.AsType[*fetch.Error](err); !ofHub && !errors.Is(err, errLayout) {
 		return Result{}, err
 	}
-	return synthetic(dir, why)
+	return synthetic(dir, err)
 }
 
 func synthetic(dir string, why error) (Result, error) {

@@ -12,19 +12,15 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
-	"time"
 
+	"github.com/bigmoe/bigmoe/internal/hub/hubtest"
 	"github.com/bigmoe/bigmoe/internal/llama"
 	"github.com/bigmoe/bigmoe/internal/llamatest"
 	"github.com/bigmoe/bigmoe/internal/modelfile"
 )
 
-func TestMain(m *testing.M) {
-	retryPause = time.Millisecond
-	llamatest.Main(m)
-}
+func TestMain(m *testing.M) { llamatest.Main(m) }
 
 const weightsName = "model.safetensors"
 
@@ -142,62 +138,14 @@ func TestCacheIsReusedAndMended(t *testing.T) {
 	wantFiles(t, dir, "lock", "tiny-0123456-Q8_0-v1.gguf")
 }
 
-// sendPart starts to answer for content from start on, and sends up to n bytes.
-func sendPart(w http.ResponseWriter, content []byte, start, n int) {
-	w.Header().Set("Content-Length", fmt.Sprint(len(content)-start))
-	if start > 0 {
-		w.Header().Set("Content-Range", fmt.Sprintf("bytes %d-%d/%d", start, len(content)-1, len(content)))
-		w.WriteHeader(http.StatusPartialContent)
-	}
-	_, _ = w.Write(content[start:min(start+n, len(content))])
-	w.(http.Flusher).Flush()
-}
-
-func rangeStart(r *http.Request) (start int) {
-	_, _ = fmt.Sscanf(r.Header.Get("Range"), "bytes=%d-", &start)
-	return start
-}
-
-func TestInterruptedDownloadsResume(t *testing.T) {
-	defer func(d time.Duration) { stallTimeout = d }(stallTimeout)
-	stallTimeout = time.Second
+func TestCutDownloadsResume(t *testing.T) {
 	_, want := newHub(t, nil).trained(t, t.TempDir())
-	var resumptions atomic.Int32
-	for name, misbehave := range map[string]fault{
-		"cut every 1001 bytes": func(w http.ResponseWriter, r *http.Request, _ string, content []byte) bool {
-			sendPart(w, content, rangeStart(r), 1001)
-			return true
-		},
-		"range ignored": func(w http.ResponseWriter, r *http.Request, _ string, content []byte) bool {
-			sendPart(w, content, 0, rangeStart(r)+30001)
-			return true
-		},
-		"stalled, then busy": func(w http.ResponseWriter, r *http.Request, name string, content []byte) bool {
-			switch {
-			case name == weightsName && rangeStart(r) == 0:
-				sendPart(w, content, 0, 30001)
-				<-r.Context().Done()
-			case name == weightsName && resumptions.Add(1) < 3:
-				w.WriteHeader(http.StatusServiceUnavailable)
-			default:
-				return false
-			}
-			return true
-		},
-		"redirected and cut": func(w http.ResponseWriter, r *http.Request, _ string, content []byte) bool {
-			if r.URL.RawQuery == "" {
-				http.Redirect(w, r, r.URL.Path+"?signed", http.StatusFound)
-			} else {
-				sendPart(w, content, rangeStart(r), 30001)
-			}
-			return true
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			if _, got := newHub(t, misbehave).trained(t, t.TempDir()); !bytes.Equal(got, want) {
-				t.Error("the result differs from that of a clean download")
-			}
-		})
+	cut := func(w http.ResponseWriter, r *http.Request, _ string, content []byte) bool {
+		hubtest.SendPart(w, content, hubtest.RangeStart(r), 1001)
+		return true
+	}
+	if _, got := newHub(t, cut).trained(t, t.TempDir()); !bytes.Equal(got, want) {
+		t.Error("the result differs from that of a clean download")
 	}
 }
 
@@ -224,16 +172,12 @@ func TestFallsBackAndTriesAgain(t *testing.T) {
 	}{
 		{"403", status(http.StatusForbidden)},
 		{"404", status(http.StatusNotFound)},
-		{"SHA-256", flip(func(size int) int { return size / 2 })},
-		{"SHA-256", flip(func(size int) int { return size - 1 })},
+		{"hash", flip(func(size int) int { return size / 2 })},
+		{"hash", flip(func(size int) int { return size - 1 })},
 		{"safetensors file", flip(func(int) int { return 6 })},
 		{"safetensors file", flip(func(int) int { return 8 })},
-		{"SHA-256", func(w http.ResponseWriter, _ *http.Request, _ string, _ []byte) bool {
+		{"hash", func(w http.ResponseWriter, _ *http.Request, _ string, _ []byte) bool {
 			_, _ = fmt.Fprint(w, strings.Repeat("<p>Sign in to this network</p>", 100))
-			return true
-		}},
-		{"unexpected EOF", func(w http.ResponseWriter, _ *http.Request, name string, content []byte) bool {
-			sendPart(w, content, 0, 30001)
 			return true
 		}},
 	} {
@@ -255,7 +199,7 @@ func TestFallsBackAndTriesAgain(t *testing.T) {
 func TestUnreachableHub(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
 	defer server.Close()
-	t.Setenv("HF_ENDPOINT", server.URL)
+	hubtest.Point(t, server.URL)
 	dir := t.TempDir()
 	for range 2 {
 		result, err := Model(t.Context(), dir, nil)
@@ -271,7 +215,7 @@ func TestCancellingIsAnError(t *testing.T) {
 	defer cancel()
 	h := newHub(t, func(w http.ResponseWriter, r *http.Request, name string, content []byte) bool {
 		if name == weightsName {
-			sendPart(w, content, 0, 30001)
+			hubtest.SendPart(w, content, 0, 30001)
 			<-r.Context().Done()
 		}
 		return name == weightsName

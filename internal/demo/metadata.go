@@ -1,12 +1,12 @@
 package demo
 
 import (
-	"context"
 	"encoding/json"
 	"io"
 	"slices"
 
 	"github.com/bigmoe/bigmoe/internal/gguf"
+	"github.com/bigmoe/bigmoe/internal/hub/fetch"
 )
 
 // config is config.json.
@@ -46,10 +46,9 @@ type tokenizer struct {
 }
 
 // fetchJSON decodes a file only once its hash has been checked, so its contents can be trusted.
-func (c checkpoint) fetchJSON(ctx context.Context, file pinnedFile, into any) error {
-	d := c.download(ctx, file, nil)
-	defer d.Close()
-	text, err := io.ReadAll(d)
+func readJSON(file *fetch.Reader, into any) error {
+	defer file.Close()
+	text, err := io.ReadAll(file)
 	if err != nil {
 		return err
 	}

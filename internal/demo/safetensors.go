@@ -12,7 +12,7 @@ import (
 	"slices"
 )
 
-var errLayout = errors.New("it is not the expected safetensors file")
+var errLayout = errors.New("the hub did not send the expected safetensors file")
 
 // readOrder reads a safetensors header and returns the names of the tensors in the order in which
 // their bytes follow. The file's hash is not known yet, so the header is believed only if it lists

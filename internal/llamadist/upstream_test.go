@@ -21,6 +21,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/bigmoe/bigmoe/internal/hub/fetch"
 	"github.com/bigmoe/bigmoe/internal/llama"
 )
 
@@ -78,7 +79,7 @@ func serve(t *testing.T, name string, data []byte, handler http.HandlerFunc) ups
 	}
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
-	return upstream{archive{name, int64(len(data)), fmt.Sprintf("%x", sha256.Sum256(data))}, server.URL, 5 * time.Second, 5 * time.Second}
+	return upstream{archive{name, int64(len(data)), fmt.Sprintf("%x", sha256.Sum256(data))}, server.URL, fetch.Client{Stall: 5 * time.Second, Pause: time.Millisecond}}
 }
 
 func freshCache(t *testing.T) string {
@@ -146,19 +147,19 @@ func TestUpstreamFailures(t *testing.T) {
 		"no answer":  {func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }, false, "does not answer"},
 		"stall":      {func(w http.ResponseWriter, r *http.Request) { half(w); <-r.Context().Done() }, false, "does not answer"},
 		"cut":        {func(w http.ResponseWriter, _ *http.Request) { half(w) }, false, "unexpected EOF"},
-		"other file": {func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(make([]byte, len(data))) }, true, "SHA-256"},
-		"web page":   {func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("<html>")) }, true, "gave 6 bytes"},
+		"other file": {func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(make([]byte, len(data))) }, true, "hash"},
+		"web page":   {func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("<html>")) }, true, "of 6 bytes"},
 		"endless": {func(w http.ResponseWriter, r *http.Request) {
 			for r.Context().Err() == nil {
-				_, _ = w.Write(data)
+				_, _ = w.Write(data[1:])
 			}
-		}, true, "SHA-256"},
+		}, true, "hash"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			freshCache(t)
 			u := serve(t, "x.tar.gz", data, c.handler)
 			if c.says == "does not answer" {
-				u.connect, u.stall = 300*time.Millisecond, 50*time.Millisecond
+				u.client.Stall = 100 * time.Millisecond
 			}
 			_, err := u.source().install(t.Context(), Options{})
 			if errors.Is(err, errWrongHash) != c.wrongHash || errors.As(err, new(unavailableError)) == c.wrongHash || !strings.Contains(fmt.Sprint(err), c.says) {
@@ -179,7 +180,7 @@ func TestSlowDownloadIsNotAStall(t *testing.T) {
 			time.Sleep(100 * time.Millisecond)
 		}
 	})
-	u.connect, u.stall = time.Second, time.Second
+	u.client.Stall = time.Second
 	if _, err := u.source().install(t.Context(), Options{}); err != nil {
 		t.Error(err)
 	}
