@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"time"
 
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
@@ -26,8 +27,20 @@ func NewStatus(out io.Writer) *Status { return &Status{out: out} }
 // Bytes follows a task that is measured in bytes. A total of 0 means unknown.
 func (s *Status) Bytes(task string, done, total int64) {
 	s.show(task, done, total, func() []decor.Decorator {
-		return []decor.Decorator{decor.CountersKibiByte("% .1f / % .1f"), decor.AverageSpeed(decor.SizeB1024(0), "  % .1f  "), decor.AverageETA(decor.ET_STYLE_GO)}
+		start := time.Now()
+		return []decor.Decorator{decor.CountersKibiByte("% .1f / % .1f"), decor.Any(func(now decor.Statistics) string {
+			return pace(now.Current-done, now.Total-now.Current, time.Since(start))
+		})}
 	})
+}
+
+// pace gives the speed and the time left. It counts only the bytes gained, as a resumed task does not start at 0.
+func pace(gained, left int64, elapsed time.Duration) string {
+	if gained <= 0 {
+		return ""
+	}
+	rate := float64(gained) / elapsed.Seconds()
+	return fmt.Sprintf("  % .1f/s  %v left", decor.SizeB1024(rate), time.Duration(float64(left)/rate)*time.Second)
 }
 
 // Count follows a task that is measured in items.
