@@ -1,0 +1,3 @@
+package doctor
+
+func addressLimit() int64 { return 0 }
