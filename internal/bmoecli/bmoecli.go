@@ -3,6 +3,7 @@
 package bmoecli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -70,8 +71,9 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	} else {
 		err = p.answer(ctx)
 	}
-	switch err = errors.Join(err, p.out.err); {
-	case errors.Is(err, context.Canceled):
+	switch err = cmp.Or(err, p.out.err); {
+	case err != nil && ctx.Err() != nil:
+		err = ctx.Err()
 		status.Printf("interrupted")
 	case err != nil:
 		status.Printf("error: %v", err)

@@ -1,8 +1,6 @@
 package bmoecli
 
-import (
-	"github.com/bigmoe/bigmoe"
-)
+import "github.com/bigmoe/bigmoe"
 
 // bmoe-cli divides a pass into I/O, cache management and compute. Here reads
 // always overlap compute and management is no phase of its own, so the I/O time
@@ -41,7 +39,7 @@ func (p *program) residentMiB() (total float64) {
 			}
 		}
 	}
-	return total
+	return min(total, p.budgetMiB()) // in a full cache, some that the last pass used are gone again
 }
 
 func (p *program) layerDemandMiB() (most float64) {
