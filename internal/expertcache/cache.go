@@ -103,7 +103,7 @@ type entry struct {
 	slot             []byte
 	start            int64 // of the slice in its slot
 	read             flash.Read
-	usable           atomic.Bool
+	data             atomic.Pointer[byte] // the slice, while it is loaded and wanted
 }
 
 // New reserves the cache's memory without touching it.
@@ -157,7 +157,7 @@ func (c *Cache) Want(demands []Demand) {
 		e.uses, e.usedIn, e.hit = e.uses+d.Weight*c.unit, c.batch, false
 		c.stats.WantedBytes += c.banks[e.bank].Size
 		// One slot stays out of reach, or slices wanted last could fill them all.
-		if e.pinned || e.state == loaded && e.class.pinned < e.class.slots-1 {
+		if e.pinned && e.class.hasUnpinned() || e.state == loaded && e.class.pinned < e.class.slots-1 {
 			c.adopt(e)
 			continue
 		}
@@ -190,7 +190,7 @@ func (c *Cache) Expect(keys []Key, ahead int) {
 	for _, key := range keys {
 		e := &c.entries[key]
 		c.guesses = append(c.guesses, e)
-		if e.state == reading || e.state == loaded && e.class.roomForGuess() {
+		if e.state == reading && e.class.hasUnpinned() || e.state == loaded && e.class.roomForGuess() {
 			e.expected = true
 			e.settle()
 		}
@@ -200,14 +200,11 @@ func (c *Cache) Expect(keys []Key, ahead int) {
 
 func (k *class) roomForGuess() bool { return k.pinned < k.slots/2 }
 
+// hasUnpinned is false when, for one, the reads of an abandoned batch fill every slot.
+func (k *class) hasUnpinned() bool { return k.pinned < k.slots }
+
 // Data returns a wanted slice, or nil while it is not there. It takes no lock.
-func (c *Cache) Data(key Key) unsafe.Pointer {
-	e := &c.entries[key]
-	if !e.usable.Load() {
-		return nil
-	}
-	return unsafe.Pointer(&e.slot[e.start])
-}
+func (c *Cache) Data(key Key) unsafe.Pointer { return unsafe.Pointer(c.entries[key].data.Load()) }
 
 // Release ends the use of a slice that Data returned.
 func (c *Cache) Release(key Key) {

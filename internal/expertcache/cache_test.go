@@ -5,6 +5,8 @@ import (
 	"errors"
 	"math/rand/v2"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/bigmoe/bigmoe/internal/flash"
@@ -184,5 +186,33 @@ func TestOnlyAWantedReadFails(t *testing.T) {
 	disk.fail = false
 	if use(t, c, 0, []int{1}, nil); c.Err() != nil {
 		t.Fatal(c.Err())
+	}
+}
+
+// The reads of a cancelled batch may still fill every slot when the next one starts.
+func TestAbandonedReadsCannotStarveTheNextBatch(t *testing.T) {
+	for _, left := range []Key{experts, 3 * experts} { // of this layer's second bank, and of the next layer's first
+		c, _ := newCache(t, 1, 0)
+		c.Want([]Demand{{left, 1}})
+		c.Poll()
+		c.Abandon()
+		use(t, c, 0, []int{0}, []Key{3 * experts})
+	}
+}
+
+// A thread may ask for a slice just as another finishes with it and its slot is given away.
+func TestDataWhileTheSliceIsEvicted(t *testing.T) {
+	c, _ := newCache(t, 1, 0)
+	var done atomic.Bool
+	var asking sync.WaitGroup
+	asking.Go(func() {
+		for !done.Load() {
+			c.Data(0)
+		}
+	})
+	defer asking.Wait()
+	defer done.Store(true)
+	for range 100 { // enough for the race detector
+		use(t, c, 0, []int{0}, nil)
 	}
 }

@@ -85,7 +85,11 @@ func (e *entry) settle() {
 		e.listed = true
 		heap.Push(&k.filled, e)
 	}
-	e.usable.Store(e.state == loaded && e.wanted)
+	var data *byte
+	if e.state == loaded && e.wanted {
+		data = &e.slot[e.start]
+	}
+	e.data.Store(data)
 }
 
 type byUses []listing

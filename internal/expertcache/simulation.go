@@ -30,7 +30,7 @@ func (s *Simulation) Use(demands []Demand) {
 		s.Poll()
 		s.Poll() // the first starts reads and the second takes them in
 		s.pending = slices.DeleteFunc(s.pending, func(d Demand) bool {
-			ready := s.entries[d.Key].usable.Load()
+			ready := s.Data(d.Key) != nil
 			if ready {
 				s.Release(d.Key)
 			}
