@@ -24,7 +24,7 @@ Ctrl-C stops an answer. Up and Ctrl-R find earlier messages. A paste is part of 
 // A chat is a conversation on the terminal.
 type chat struct {
 	*app
-	model   *bigmoe.Model
+	model   tracedModel
 	record  *record
 	request bigmoe.Request // with the conversation so far
 	opening int            // messages that every conversation starts with
@@ -34,7 +34,7 @@ func (a *app) chat(ctx context.Context, path string, f runFlags) (err error) {
 	if f.raw || f.json {
 		return errors.New("--raw and --json need a prompt: as an argument, with -f FILE or on standard input")
 	}
-	c := &chat{app: a, request: f.conversation()}
+	c := &chat{app: a, model: tracedModel{tracer: f.tracer}, request: f.conversation()}
 	if err := c.request.Check(); err != nil {
 		return err
 	}
@@ -42,8 +42,11 @@ func (a *app) chat(ctx context.Context, path string, f runFlags) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, c.record.close()) }()
+	if err := f.tracer.open(*f.options, f.csv); err != nil {
+		return err
+	}
 	err = interruptibly(ctx, func(ctx context.Context) (err error) {
-		c.model, err = bigmoe.Open(ctx, path, *f.options)
+		c.model.Model, err = bigmoe.Open(ctx, path, *f.options)
 		return err
 	})
 	if err != nil {

@@ -17,23 +17,34 @@ type record struct {
 	err  error
 }
 
-// openRecord fails early on a bad path, but keeps an old file until there is something to write.
 func openRecord(path, promptFile string) (*record, error) {
 	if path == "" {
 		return nil, nil
 	}
+	file, err := openOutput("--csv", path, promptFile)
+	if err != nil {
+		return nil, err
+	}
+	return &record{file: file}, nil
+}
+
+// openOutput fails early on a bad path, but keeps an old file until there is something to write.
+func openOutput(flag, path string, inUse ...string) (*os.File, error) {
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o666)
 	if err != nil {
-		return nil, fmt.Errorf("--csv: %w", err)
+		return nil, fmt.Errorf("%s: %w", flag, err)
 	}
 	magic := make([]byte, 4)
 	_, _ = file.ReadAt(magic, 0)
 	this, _ := file.Stat()
-	if prompt, _ := os.Stat(promptFile); string(magic) == "GGUF" || os.SameFile(this, prompt) {
+	if string(magic) == "GGUF" || slices.ContainsFunc(inUse, func(path string) bool {
+		other, _ := os.Stat(path)
+		return os.SameFile(this, other)
+	}) {
 		file.Close()
-		return nil, fmt.Errorf("--csv: %s is a model or the prompt, and would be overwritten", path)
+		return nil, fmt.Errorf("%s: %s is a model or the prompt or another output, and would be overwritten", flag, path)
 	}
-	return &record{file: file}, nil
+	return file, nil
 }
 
 // begin writes the settings, once.

@@ -34,7 +34,7 @@ type reply struct {
 	err             error // of printing
 }
 
-func (p *reply) generate(ctx context.Context, model *bigmoe.Model, r bigmoe.Request) error {
+func (p *reply) generate(ctx context.Context, model tracedModel, r bigmoe.Request) error {
 	info := model.Info()
 	p.locked(func() {
 		p.info = &info

@@ -1,0 +1,113 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+
+	"github.com/spf13/pflag"
+
+	"github.com/bigmoe/bigmoe"
+	"github.com/bigmoe/bigmoe/internal/trace"
+)
+
+// A tracer is the files named by --route-trace and --io-trace.
+type tracer struct {
+	routePath, ioPath string
+
+	mu    sync.Mutex // after Ctrl-C the engine may outlive the files
+	files []*traceFile
+	turns int
+}
+
+type traceFile struct {
+	*os.File
+	flag   string
+	start  func(*os.File, bigmoe.Info) traceWriter
+	writer traceWriter // nil until there is something to write
+	err    error
+}
+
+type traceWriter interface {
+	Write(turn int, step bigmoe.Step, t *bigmoe.Trace) error
+}
+
+func traceFlags(flags *pflag.FlagSet) *tracer {
+	t := &tracer{}
+	flags.StringVar(&t.routePath, "route-trace", "", "record each token's experts in `FILE`, for bigmoe replay")
+	flags.StringVar(&t.ioPath, "io-trace", "", "record each read of an expert in `FILE`")
+	return t
+}
+
+// open fails early on a bad path. inUse are the other files that the command reads or writes.
+func (t *tracer) open(options bigmoe.Options, inUse ...string) error {
+	add := func(flag, path string, start func(*os.File, bigmoe.Info) traceWriter) error {
+		if path == "" {
+			return nil
+		} else if options.NoStream {
+			return fmt.Errorf("%s records streaming, so it cannot be used with --no-stream", flag)
+		}
+		file, err := openOutput(flag, path, inUse...)
+		if err == nil {
+			t.files, inUse = append(t.files, &traceFile{File: file, flag: flag, start: start}), append(inUse, path)
+		}
+		return err
+	}
+	return errors.Join(
+		add("--route-trace", t.routePath, func(f *os.File, info bigmoe.Info) traceWriter { return trace.NewRouteWriter(f, info) }),
+		add("--io-trace", t.ioPath, func(f *os.File, info bigmoe.Info) traceWriter { return trace.NewIOWriter(f, info) }))
+}
+
+// A tracedModel records each request as one turn.
+type tracedModel struct {
+	*bigmoe.Model
+	tracer *tracer
+}
+
+func (m tracedModel) Generate(ctx context.Context, r bigmoe.Request) (bigmoe.Result, error) {
+	if m.tracer.routePath+m.tracer.ioPath == "" {
+		return m.Model.Generate(ctx, r)
+	}
+	next, first := r.OnEvent, true
+	r.Trace, r.OnEvent = true, func(e bigmoe.Event) {
+		if e.Step != nil {
+			m.tracer.write(m.Info(), first, e)
+			first = false
+		}
+		if next != nil {
+			next(e)
+		}
+	}
+	return m.Model.Generate(ctx, r)
+}
+
+func (t *tracer) write(info bigmoe.Info, newTurn bool, e bigmoe.Event) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if newTurn {
+		t.turns++
+	}
+	for _, f := range t.files {
+		if f.writer == nil {
+			_ = f.Truncate(0) // a pipe or a terminal has nothing to cut
+			f.writer = f.start(f.File, info)
+		}
+		f.err = f.writer.Write(t.turns-1, *e.Step, e.Trace) // which repeats an earlier failure
+	}
+}
+
+// close returns the errors that writing met.
+func (t *tracer) close() (err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, f := range t.files {
+		if cause := cmp.Or(f.err, f.Close()); cause != nil {
+			err = errors.Join(err, fmt.Errorf("%s: %w", f.flag, cause))
+		}
+	}
+	t.files = nil
+	return err
+}
