@@ -29,6 +29,9 @@ func TestEveryArchitecture(t *testing.T) {
 			if err != nil || v.Different != 0 || v.Logits == 0 {
 				t.Fatalf("%+v, %v", v, err)
 			}
+			if entry.Name() == "qwen4exp-moe.gguf" { // its sparse attention outgrows the other buffers only in a long context
+				mustPlanALongContext(t, path)
+			}
 			os.Remove(path)
 			if v.StreamedBytes > 0 {
 				streamed++

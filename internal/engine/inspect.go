@@ -49,7 +49,24 @@ func (e *Engine) Prepare(config Config) error {
 	if err != nil {
 		return err
 	}
-	e.Plan, err = plan.Make(config.Request, e.Facts, facts, max(0, machine.Usage().RSS))
+	resident := max(0, machine.Usage().RSS)
+	e.Plan, err = plan.Make(config.Request, e.Facts, facts, resident)
+	if err != nil || e.Plan.Stock || e.Plan.Context <= plan.DefaultContext {
+		return err
+	}
+	if err := e.measureLongContext(); err != nil {
+		return fmt.Errorf("%s: %w", e.File.Shards[0], err)
+	}
+	e.Plan, err = plan.Make(config.Request, e.Facts, facts, resident)
+	return err
+}
+
+// measureLongContext corrects the compute buffers' size once the context is known to fit. In
+// a short one, attention's scratch memory reuses the feed-forward's, and its growth does not show.
+func (e *Engine) measureLongContext() error {
+	params := llama.ContextParams{Length: e.Plan.Context, Batch: plan.BaseBatch, Threads: 1, AllLogits: e.config.AllLogits}
+	long, err := moe.NewSurvey(e.Model).Measure(params, 1)
+	e.Facts.Compute = plan.Line{Fixed: long.Compute}
 	return err
 }
 

@@ -1,0 +1,33 @@
+package engine
+
+import (
+	"testing"
+
+	"github.com/bigmoe/bigmoe/internal/llama"
+	"github.com/bigmoe/bigmoe/internal/moe"
+	"github.com/bigmoe/bigmoe/internal/plan"
+	"github.com/bigmoe/bigmoe/internal/synth"
+)
+
+// mustPlanALongContext requires the plan to count all that llama.cpp allocates for a long context.
+func mustPlanALongContext(t *testing.T, path string) {
+	t.Helper()
+	e, err := Inspect(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer e.Close()
+	if err := e.Prepare(Config{Request: plan.Request{Context: 16384, Batch: plan.BaseBatch}}); err != nil {
+		t.Fatal(err)
+	}
+	need, err := moe.NewSurvey(e.Model).Measure(llama.ContextParams{Length: e.Plan.Context, Batch: e.Plan.Batch, Threads: 1}, 1)
+	if err != nil || need.State+need.Compute > e.Plan.State+e.Plan.Compute {
+		t.Errorf("planned %d of state and %d to compute, for %+v, %v", e.Plan.State, e.Plan.Compute, need, err)
+	}
+}
+
+func TestPlanCountsALongContext(t *testing.T) {
+	for _, arch := range routers {
+		t.Run(string(arch), func(t *testing.T) { mustPlanALongContext(t, fixture(t, synth.Spec{Architecture: arch, Layers: 2})) })
+	}
+}
