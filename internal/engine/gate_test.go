@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"testing"
 
 	"golang.org/x/sys/cpu"
@@ -94,6 +95,31 @@ func TestGateSettings(t *testing.T) {
 				config.NoKernels = off
 				gate(t, synth.Spec{ExpertTypes: mixed, DenseType: llama.Q4_K, Layers: 3}, config)
 			})
+		}
+	}
+}
+
+// Outside the gates only a prompt's last token has logits, so other batches leave the last layer empty.
+func TestGateBatchesWithoutLogits(t *testing.T) {
+	for _, arch := range routers {
+		path := fixture(t, synth.Spec{Architecture: arch, Layers: 2})
+		logits := func(config Config) (all [][]float32) {
+			config.AllLogits, config.Threads = false, 1
+			e, tokens := open(t, path, config), madeUpPrompt(80, 200)
+			for _, b := range []struct{ tokens, outputs int }{{16, 0}, {16, 0}, {16, 1}, {1, 1}, {1, 1}, {1, 0}, {1, 1}, {5, 1}} {
+				if _, err := e.Decode(t.Context(), tokens[:b.tokens], b.outputs); err != nil {
+					t.Fatal(err)
+				}
+				if tokens = tokens[b.tokens:]; b.outputs > 0 {
+					all = append(all, slices.Clone(e.Context.Logits(-1)))
+				}
+			}
+			return all
+		}
+		unstreamed := small()
+		unstreamed.Stock, unstreamed.Cache = true, 0
+		if !same(logits(small()), logits(unstreamed)) {
+			t.Errorf("%s: the logits are not stock's", arch)
 		}
 	}
 }
