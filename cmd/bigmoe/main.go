@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bigmoe/bigmoe"
+	"github.com/bigmoe/bigmoe/internal/bmoecli"
 	"github.com/bigmoe/bigmoe/internal/console"
 )
 
@@ -21,7 +22,7 @@ type app struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
 	status         *console.Status
-	verbose        bool
+	verbose, yes   bool
 }
 
 const exitInterrupted = 130
@@ -32,15 +33,21 @@ func main() {
 }
 
 func (a *app) main(ctx context.Context, args []string) int {
+	if bmoecli.Claims(args) {
+		return bmoecli.ExitCode(interruptibly(ctx, func(ctx context.Context) error { return bmoecli.Run(ctx, args, a.stdin, a.stdout, a.stderr) }))
+	}
 	root := &cobra.Command{
 		Use:           "bigmoe",
 		Short:         "Run Mixture-of-Experts models larger than memory, with llama.cpp's exact results",
-		Version:       bigmoe.Version(),
+		Version:       bmoecli.Version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
 	root.PersistentFlags().BoolVar(&a.verbose, "verbose", false, "show llama.cpp's log")
-	root.AddCommand(a.runCommand(), a.serveCommand(), a.benchCommand(), a.benchTrialCommand(), a.planCommand(), a.verifyCommand(), a.demoCommand())
+	root.AddCommand(a.runCommand(), a.serveCommand(), a.benchCommand(), a.benchTrialCommand(), a.planCommand(), a.verifyCommand(), a.qualityCommand(), a.replayCommand(), a.demoCommand())
+	root.AddCommand(a.pullCommand(), a.listCommand(), a.rmCommand(), a.doctorCommand())
+	root.AddCommand(&cobra.Command{Use: "bmoe-cli", Short: "With flags and no command, bigmoe is BigMoeOnEdge's bmoe-cli; this lists the flags", Long: bmoecli.Usage()})
+	root.SetVersionTemplate("{{.Version}}\n")
 	root.SetArgs(args)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
