@@ -40,8 +40,14 @@ func requireLlama(ctx context.Context, progress Progress) error {
 // SetLog sends llama.cpp's own log to w, for the whole process. By default it is dropped.
 func SetLog(w io.Writer) { llama.SetLog(w) }
 
-// Version returns this module's version as the Go toolchain recorded it.
+// releaseVersion is set by the linker in a release.
+var releaseVersion string
+
+// Version returns the release's version, or else this module's as the Go toolchain recorded it.
 func Version() string {
+	if releaseVersion != "" {
+		return releaseVersion
+	}
 	const path = "github.com/bigmoe/bigmoe"
 	if info, ok := debug.ReadBuildInfo(); ok {
 		for _, module := range append(info.Deps, &info.Main) {
