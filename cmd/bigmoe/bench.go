@@ -37,6 +37,7 @@ func (a *app) benchCommand() *cobra.Command {
 	flags.IntVar(&yardstick.Layers, "layers", 48, "layers of the synthetic model")
 	flags.IntVar(&yardstick.Experts, "experts", 128, "experts in each layer of the synthetic model")
 	options := a.engineFlags(flags)
+	a.yesFlag(flags)
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		switch {
 		case *synthetic && len(args) > 0:
@@ -58,10 +59,14 @@ func (a *app) benchCommand() *cobra.Command {
 		if err := a.setup(cmd.Context()); err != nil {
 			return err
 		}
-		return interruptibly(cmd.Context(), func(ctx context.Context) error {
-			if !*synthetic {
-				return a.bench(ctx, args[0], config)
+		if !*synthetic {
+			path, err := a.modelPath(cmd.Context(), args[0])
+			if err != nil {
+				return err
 			}
+			return interruptibly(cmd.Context(), func(ctx context.Context) error { return a.bench(ctx, path, config) })
+		}
+		return interruptibly(cmd.Context(), func(ctx context.Context) error {
 			path, err := a.cachedYardstick(ctx, yardstick)
 			if err != nil {
 				return err

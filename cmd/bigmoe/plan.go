@@ -17,11 +17,16 @@ func (a *app) planCommand() *cobra.Command {
 		Args:  needsModel(0),
 	}
 	options := a.engineFlags(cmd.Flags())
+	a.yesFlag(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := a.setup(cmd.Context()); err != nil {
 			return err
 		}
-		plan, err := bigmoe.PlanFor(cmd.Context(), args[0], *options)
+		path, err := a.modelPath(cmd.Context(), args[0])
+		if err != nil {
+			return err
+		}
+		plan, err := bigmoe.PlanFor(cmd.Context(), path, *options)
 		if err != nil {
 			return err
 		}

@@ -1,0 +1,144 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/bigmoe/bigmoe/internal/catalog"
+	"github.com/bigmoe/bigmoe/internal/console"
+	"github.com/bigmoe/bigmoe/internal/hub"
+	"github.com/bigmoe/bigmoe/internal/size"
+)
+
+// largeDownload is the most that a command other than pull fetches unasked.
+const largeDownload = 1024 * size.MiB
+
+func (a *app) pullCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "pull NAME...",
+		Short: "Download a model, or update or resume it",
+		Long: "NAME is a name from `bigmoe list`, a Hugging Face repository as owner/repo[:quant], or a link.\n" +
+			"Models go into Hugging Face's cache, which other tools share. Pull prints each model's path.",
+		Example: "  bigmoe pull qwen3-30b\n  bigmoe pull unsloth/Qwen3-30B-A3B-GGUF:Q8_0",
+		Args:    needsName,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			for _, text := range args {
+				path, err := a.pull(cmd.Context(), text)
+				if err != nil {
+					return err
+				}
+				fmt.Fprintln(a.stdout, path)
+			}
+			return nil
+		},
+	}
+}
+
+func needsName(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return fmt.Errorf("name a model, as in: bigmoe %s qwen3-30b; `bigmoe list` shows more", cmd.Name())
+	}
+	return nil
+}
+
+func (a *app) pull(ctx context.Context, text string) (string, error) {
+	if path, ok := hub.Local(text); ok {
+		a.status.Printf("%s is on this machine already. If you meant a repository, put hf.co/ before it.", path)
+		return path, nil
+	}
+	h, name, err := parseName(text)
+	if err != nil {
+		return "", err
+	}
+	if m, err := h.Find(name); err == nil && h.Offline {
+		return m.Path, nil
+	}
+	return a.download(ctx, h, name, true)
+}
+
+func parseName(text string) (*hub.Hub, hub.Name, error) {
+	h, err := hub.FromEnv()
+	if err != nil {
+		return nil, hub.Name{}, err
+	}
+	name, err := catalog.Parse(h, text)
+	if errors.Is(err, hub.ErrNotAName) {
+		err = fmt.Errorf("%s: no such file or folder; check the path, or %w", text, hub.ErrNotAName)
+	}
+	return h, name, err
+}
+
+// yesFlag belongs to every command that calls modelPath.
+func (a *app) yesFlag(flags *pflag.FlagSet) {
+	flags.BoolVarP(&a.yes, "yes", "y", false, "download a large model without asking")
+}
+
+// modelPath returns where a model is on this machine, after downloading it if need be.
+// It may read an answer from the terminal, so it comes after setup.
+func (a *app) modelPath(ctx context.Context, text string) (string, error) {
+	if path, ok := hub.Local(text); ok {
+		return path, nil
+	}
+	h, name, err := parseName(text)
+	if err != nil {
+		return "", err
+	}
+	if m, err := h.Find(name); !errors.Is(err, hub.ErrNotDownloaded) {
+		return m.Path, err
+	}
+	return a.download(ctx, h, name, a.yes)
+}
+
+func (a *app) download(ctx context.Context, h *hub.Hub, name hub.Name, agreed bool) (string, error) {
+	var path string
+	err := interruptibly(ctx, func(ctx context.Context) error {
+		d, err := h.Resolve(ctx, name)
+		if err != nil {
+			return err
+		}
+		if err := h.CheckSpace(d); err != nil {
+			return err
+		}
+		missing := h.Missing(d)
+		if missing == 0 {
+			a.status.Printf("%s is up to date.", d.Title())
+		} else {
+			a.status.Printf("%s: %s to download into %s", d.Title(), size.Format(missing), h.Dir)
+		}
+		if missing > largeDownload && !agreed {
+			if err := a.confirmDownload(); err != nil {
+				return err
+			}
+		}
+		defer a.status.Clear()
+		path, err = h.Pull(ctx, d, func(stage hub.Stage, done, total int64) { a.status.Bytes(string(stage), done, total) })
+		return err
+	})
+	if err != nil {
+		return "", err
+	}
+	return path, nil
+}
+
+func (a *app) confirmDownload() error {
+	if !console.IsTerminal(a.stdin) || !console.IsTerminal(a.stderr) {
+		return errors.New("that is a large download, and there is no terminal to ask on: add --yes, or use `bigmoe pull` first")
+	}
+	fmt.Fprint(a.stderr, "Download it? [y/N] ")
+	// A terminal gives one line a read, so whatever is typed next stays for the chat.
+	line := make([]byte, 4096)
+	n, err := a.stdin.Read(line)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	if answer := strings.ToLower(strings.TrimSpace(string(line[:n]))); answer != "y" && answer != "yes" {
+		return errors.New("nothing was downloaded")
+	}
+	return nil
+}
