@@ -3,6 +3,7 @@ package catalog
 import (
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/bigmoe/bigmoe/internal/machine"
 	"github.com/bigmoe/bigmoe/internal/plan"
@@ -30,6 +31,13 @@ type Fit struct {
 	Summary string `json:"summary"`
 }
 
+// Measured on one machine, mostly with a model of Qwen3-30B's shape.
+const (
+	kernelShare = 0.5  // of the kernels' own rate that a whole token keeps up
+	unhidden    = 0.25 // of the shorter of reading and computing that the longer does not hide
+	iqCost      = 3    // a byte of the IQ2 and IQ3 types, against one of Q4_K
+)
+
 // Fit plans the entry for a machine. speeds may be zero.
 func (e Entry) Fit(facts machine.Facts, speeds Speeds) Fit {
 	const resident = 100 * size.MiB // the program, llama.cpp and a tokenizer
@@ -45,14 +53,14 @@ func (e Entry) Fit(facts machine.Facts, speeds Speeds) Fit {
 	case p.Cache == m.FullCache:
 		f.Mode, f.Summary = InMemory, "fits in memory"
 	}
-	// Reading overlaps computing in part, and attention and waiting take about as much as that saves.
 	read := float64(m.TokenExperts)*(1-hitRate(m, p.Cache)) + float64(m.Dense-p.Dense)
 	if speeds.Compute > 0 && (read == 0 || speeds.Disk > 0) {
-		seconds := float64(m.Dense+m.TokenExperts) / speeds.Compute
-		if read > 0 {
-			seconds += read / speeds.Disk
+		work := float64(m.Dense + m.TokenExperts)
+		if strings.Contains(e.Quant, "IQ") {
+			work += (iqCost - 1) * float64(m.TokenExperts)
 		}
-		f.TokensPerSecond = 1 / seconds
+		computing, reading := work/(kernelShare*speeds.Compute), read/max(speeds.Disk, 1)
+		f.TokensPerSecond = 1 / (max(computing, reading) + unhidden*min(computing, reading))
 		f.Summary += fmt.Sprintf(", about %s tok/s", roughly(f.TokensPerSecond))
 	}
 	f.Summary += " (estimate)"

@@ -71,7 +71,7 @@ func Remembered(dir string, facts machine.Facts) (Speeds, bool) {
 }
 
 // Measure times the cores, and the disk of the model folder dir, and remembers the result. It takes
-// about two seconds, in which nothing else should run, and needs llama.cpp loaded but no model.
+// about three seconds, in which nothing else should run, and needs llama.cpp loaded but no model.
 // With an error it still returns what it could measure.
 func Measure(ctx context.Context, dir string, facts machine.Facts) (Speeds, error) {
 	if need := int64(2 * kernel.BandwidthBytes); facts.AvailableMemory < need {
