@@ -106,7 +106,7 @@ func (e *Engine) measureContext(survey *moe.Survey) error {
 		return plan.Line{Fixed: max(0, a-perToken*int64(short)), PerToken: perToken}
 	}
 	e.Facts.State, e.Facts.Compute = line(a.State, b.State), line(a.Compute, b.Compute)
-	e.Facts.TrainedContext = e.Model.TrainedContext()
+	e.Facts.TrainedContext, e.Facts.Window = e.Model.TrainedContext(), e.Model.Window()
 	return nil
 }
 

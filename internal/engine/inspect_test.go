@@ -31,3 +31,15 @@ func TestPlanCountsALongContext(t *testing.T) {
 		t.Run(string(arch), func(t *testing.T) { mustPlanALongContext(t, fixture(t, synth.Spec{Architecture: arch, Layers: 2})) })
 	}
 }
+
+// Until a context outgrows the sliding window, a checkpoint grows with it.
+func TestPlanCountsCheckpointsOfAWideWindow(t *testing.T) {
+	const length, checkpoints = 512, 3
+	e := open(t, fixture(t, synth.Spec{Architecture: synth.Fused, Layers: 2}), Config{Request: plan.Request{Context: length, Threads: 1, Checkpoints: checkpoints}})
+	if _, err := e.Decode(t.Context(), madeUpPrompt(length-8, 200), 1); err != nil {
+		t.Fatal(err)
+	}
+	if need := e.Context.StateSize() + checkpoints*int64(len(e.Context.Checkpoint(nil))); need > e.Plan.State {
+		t.Errorf("planned %d bytes for %d", e.Plan.State, need)
+	}
+}

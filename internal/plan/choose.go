@@ -56,9 +56,12 @@ func (p *planner) chooseBudget(facts machine.Facts, resident int64) {
 // fit sets the memory of the context for its length and batch.
 func (p *planner) fit() {
 	batches := float64(p.Batch) / BaseBatch
-	fixed := float64(p.m.State.Fixed)
+	fixed, checkpoint := float64(p.m.State.Fixed), p.m.State.Fixed
+	if p.m.Window > 0 && p.Context < p.m.Window+BaseBatch { // the window's state still grows with the context
+		checkpoint = p.m.State.at(p.Context)
+	}
 	// A sliding window holds a batch besides itself, and is at least a base batch long.
-	p.State = p.m.State.at(p.Context) + int64(fixed*(max(0, batches-1)+float64(p.r.Checkpoints)))
+	p.State = p.m.State.at(p.Context) + int64(fixed*max(0, batches-1)) + checkpoint*int64(p.r.Checkpoints)
 	// Quantised activations and the lookahead's copy of a router take up to half as much again.
 	p.Compute = int64(1.5 * max(batches, 0.125) * float64(p.m.Compute.at(p.Context)))
 }

@@ -39,6 +39,7 @@ type Model struct {
 	TokenExperts           int64 // that one token is routed to
 	LeastCache, FullCache  int64
 	TrainedContext         int
+	Window                 int // of sliding attention, or 0
 	// State and Compute give a context's memory by its length, at BaseBatch.
 	State, Compute Line
 }
