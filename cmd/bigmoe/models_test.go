@@ -78,7 +78,7 @@ func hugeModel(t *testing.T) (asked func() bool) {
 
 func TestLargeDownloadNeedsConsent(t *testing.T) {
 	asked := hugeModel(t)
-	for _, args := range [][]string{{"run", "o/r", "Hello"}, {"serve", "o/r", "--port", "0"}, {"plan", "o/r"}, {"verify", "o/r"}, {"bench", "o/r"}} {
+	for _, args := range [][]string{{"run", "o/r", "Hello"}, {"serve", "o/r", "--port", "0"}, {"plan", "o/r"}, {"verify", "o/r"}, {"bench", "o/r"}, {"quality", "o/r"}} {
 		if program(t, args...).exits(1, "GiB", "--yes"); asked() {
 			t.Errorf("%s downloaded unasked", args[0])
 		}

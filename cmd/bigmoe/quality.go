@@ -39,6 +39,7 @@ func (a *app) qualityCommand() *cobra.Command {
 	flags.IntVar(&f.replyTokens, "reply-tokens", 512, "most tokens in the reply to a problem")
 	flags.BoolVar(&f.json, "json", false, "print one JSON object")
 	f.options = a.engineFlags(flags)
+	a.yesFlag(flags)
 	cmd.MarkFlagsMutuallyExclusive("file", "gsm8k")
 	return cmd
 }
@@ -48,6 +49,9 @@ func (a *app) quality(ctx context.Context, path string, f qualityFlags) (err err
 		return fmt.Errorf("-n cannot be %d", f.count)
 	}
 	if err := a.setup(ctx); err != nil {
+		return err
+	}
+	if path, err = a.modelPath(ctx, path); err != nil {
 		return err
 	}
 	text := quality.Sample

@@ -29,7 +29,8 @@ func (a *app) runCommand() *cobra.Command {
 		Use:   "run MODEL [PROMPT]",
 		Short: "Answer a prompt, or chat",
 		Long: "Run streams the answer to standard output; reasoning, progress and a summary go to standard error.\n" +
-			"MODEL is a GGUF file, any of its shards, or its folder. The prompt is an argument, a file or standard input.\n" +
+			"MODEL is a GGUF file, any of its shards, its folder, or a name that `bigmoe pull` takes.\n" +
+			"The prompt is an argument, a file or standard input.\n" +
 			"With no prompt, on a terminal, it is a chat.",
 		Example: `  bigmoe run Qwen3-30B-A3B-Q4_K_M.gguf "Explain MoE routing."`,
 		Args:    needsModel(math.MaxInt - 1),
@@ -49,6 +50,7 @@ func (a *app) runCommand() *cobra.Command {
 	f.tracer = traceFlags(flags)
 	f.sampling, f.options = samplingFlags(flags), a.engineFlags(flags)
 	stateFlags(flags, f.options)
+	a.yesFlag(flags)
 	cmd.MarkFlagsMutuallyExclusive("think", "no-think", "raw")
 	cmd.MarkFlagsMutuallyExclusive("system", "raw")
 	return cmd
@@ -59,6 +61,9 @@ func (a *app) run(ctx context.Context, path string, words []string, f runFlags) 
 		return errors.New("give the prompt as an argument or with -f, not both")
 	}
 	if err := a.setup(ctx); err != nil {
+		return err
+	}
+	if path, err = a.modelPath(ctx, path); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, f.tracer.close()) }()
