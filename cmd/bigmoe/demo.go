@@ -52,7 +52,7 @@ func (a *app) demo(ctx context.Context, question string) error {
 	a.status.Printf("%s\n%s\n\n> %s\n", model.Description, model.Path, question)
 	greedy := func(bigmoe.Sampling) *bigmoe.Sampling { return &bigmoe.Sampling{} }
 	request := bigmoe.Request{Messages: []bigmoe.Message{{Role: "user", Content: question}}, MaxTokens: 128}
-	if err := a.answer(ctx, model.Path, request, runFlags{options: &options, sampling: greedy}); err != nil {
+	if err := a.answer(ctx, model.Path, request, runFlags{options: &options, sampling: greedy, tracer: &tracer{}}); err != nil {
 		return err
 	}
 	return a.verify(ctx, model.Path, options, 32, 8)
