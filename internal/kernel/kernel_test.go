@@ -13,8 +13,6 @@ import (
 	"testing"
 	"unsafe"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/bigmoe/bigmoe/internal/llama"
 	"github.com/bigmoe/bigmoe/internal/llamatest"
 	"github.com/bigmoe/bigmoe/internal/offheap"
@@ -40,15 +38,15 @@ func eachKernel(t *testing.T, test func(t *testing.T, typ llama.Type, k Kernel))
 func guarded[T any](t *testing.T, n, gap int) []T {
 	size, page := n*int(unsafe.Sizeof(*new(T)))+gap, os.Getpagesize()
 	end := offheap.RoundUp(size, page)
-	mapping, err := unix.Mmap(-1, 0, end+page, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE)
+	block, err := offheap.Alloc(int64(end + page))
 	if err == nil {
-		err = unix.Mprotect(mapping[end:], unix.PROT_NONE)
+		err = forbid(block.Bytes[end:])
 	}
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { _ = unix.Munmap(mapping) })
-	return unsafe.Slice((*T)(unsafe.Pointer(&mapping[end-size])), n)
+	t.Cleanup(block.Free)
+	return unsafe.Slice((*T)(unsafe.Pointer(&block.Bytes[end-size])), n)
 }
 
 // A problem is a product of rows from on.
