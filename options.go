@@ -58,6 +58,9 @@ const (
 	DenseWarm = plan.Warm // mapped, and read at load
 )
 
+// Check refuses options that could suit no model. Open calls it too.
+func (o Options) Check() error { return o.engineConfig().Check() }
+
 func (o Options) notice(text string) {
 	if o.Notice != nil {
 		o.Notice(text)

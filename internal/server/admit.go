@@ -36,6 +36,7 @@ func (s *Server) admit(read func(*job, params), serve func(context.Context, *exc
 		defer release()
 		x := &exchange{job: &job{info: model.Info()}, model: model, release: release, ticket: ticket, out: out}
 		out.w.Header().Set("X-Bigmoe-Lossless", strconv.FormatBool(x.info.Lossless))
+		out.w.Header().Set("X-Bigmoe-Fidelity", x.info.Fidelity())
 		if err := s.prepare(ctx, x, body, read); err != nil {
 			return err
 		}

@@ -1,6 +1,9 @@
 package server
 
 import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"sync"
@@ -11,6 +14,9 @@ import (
 )
 
 const maxListeners, listenerBacklog = 16, 1024
+
+// mapInterval is the least time between two maps of the experts.
+const mapInterval = time.Second / 8
 
 // A broadcaster passes events to listeners. One that falls behind misses
 // events, and sees a gap in their ids; publishing never waits.
@@ -40,6 +46,12 @@ func (b *broadcaster) publish(name string, value any) {
 		default:
 		}
 	}
+}
+
+func (b *broadcaster) heard() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return len(b.listeners) > 0
 }
 
 func (b *broadcaster) subscribe() (chan event, error) {
@@ -83,7 +95,11 @@ func (s *Server) streamEvents(w http.ResponseWriter, r *http.Request) {
 	defer s.events.unsubscribe(listener)
 	beat := time.NewTicker(s.config.KeepAlive)
 	defer beat.Stop()
-	for out.event("status", s.status()); out.err == nil; {
+	out.event("status", s.status())
+	if layers := s.experts(r.Context()); layers != nil {
+		out.event("experts", expertsEvent(layers))
+	}
+	for out.err == nil {
 		select {
 		case e, open := <-listener:
 			if !open {
@@ -98,14 +114,43 @@ func (s *Server) streamEvents(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+func (s *Server) experts(ctx context.Context) [][]bigmoe.Activity {
+	_, model, done, err := s.slot.use(ctx)
+	if err != nil {
+		return nil
+	}
+	defer done()
+	return model.Experts()
+}
+
+// An expertsEvent is sent as a string for each layer, with a digit for each expert.
+type expertsEvent [][]bigmoe.Activity
+
+func (e expertsEvent) MarshalJSON() ([]byte, error) {
+	layers := make([]string, len(e))
+	for i, layer := range e {
+		digits := make([]byte, len(layer))
+		for expert, activity := range layer {
+			digits[expert] = '0' + byte(activity)
+		}
+		layers[i] = string(digits)
+	}
+	return json.Marshal(dict{"layers": layers})
+}
+
 type stepEvent struct {
 	Request int64 `json:"request"`
 	bigmoe.Step
 }
 
 // endEvent has figures only: any listener may see it, whoever asked.
-func endEvent(request int64, r bigmoe.Result) dict {
+func endEvent(request int64, r bigmoe.Result, info bigmoe.Info) dict {
+	settings := map[string]string{}
+	for _, setting := range info.Settings {
+		settings[setting.Name] = setting.Value
+	}
 	return dict{
+		"run": rand.Text(), "model": modelID(info), "fidelity": info.Fidelity(), "settings": settings,
 		"request": request, "finish": r.Finish, "prompt_tokens": r.PromptTokens, "timings": timings(r),
 		"stats": dict{"prefill": r.Stats.Prefill, "decode": r.Stats.Decode, "first_token_ns": r.Stats.FirstToken, "generating_ns": r.Stats.Generating},
 	}

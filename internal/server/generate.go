@@ -92,10 +92,17 @@ func (s *Server) generate(ctx context.Context, x *exchange) error {
 // run has the model answer, and tells the metrics, the event stream and the log.
 func (s *Server) run(ctx context.Context, x *exchange, mail *mailbox) (bigmoe.Result, error) {
 	number, request := s.events.requests.Add(1), x.Request
+	var mapped time.Time
 	request.OnEvent = func(e bigmoe.Event) {
 		if e.Step != nil {
 			s.metrics.step(*e.Step)
 			s.events.publish("step", stepEvent{number, *e.Step})
+			if time.Since(mapped) >= mapInterval && s.events.heard() {
+				mapped = time.Now()
+				if layers := x.model.Experts(); layers != nil {
+					s.events.publish("experts", expertsEvent(layers))
+				}
+			}
 			return
 		}
 		if e.Prefill != nil {
@@ -108,7 +115,7 @@ func (s *Server) run(ctx context.Context, x *exchange, mail *mailbox) (bigmoe.Re
 		r.Finish, err = bigmoe.FinishCancelled, context.Cause(ctx)
 	}
 	s.metrics.answered(r)
-	s.events.publish("end", endEvent(number, r))
+	s.events.publish("end", endEvent(number, r, x.info))
 	line := fmt.Sprintf("request %d: %s, %d tokens after a prompt of %d (%d cached)", number, r.Finish, len(r.Tokens), r.PromptTokens, r.CachedTokens)
 	if r.Finish == bigmoe.FinishError {
 		line += ": " + err.Error()

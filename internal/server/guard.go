@@ -11,13 +11,14 @@ import (
 )
 
 // guard refuses what a web page could send to the port, and requests without the key.
-func (s *Server) guard(r *http.Request) error {
+func (s *Server) guard(r *http.Request, pattern string) error {
+	_, keyless := s.keyless.Load(pattern)
 	switch {
 	case !s.knownAs(r.Host):
 		return refusal(http.StatusForbidden, "foreign_host", "the Host %.100q is not this server's; name it with --allow-host if it should be", r.Host)
 	case fromAnotherSite(r):
 		return refusal(http.StatusForbidden, "foreign_origin", "requests from other web pages are refused")
-	case s.config.APIKey != "" && r.URL.Path != "/health" && !s.hasKey(r):
+	case s.config.APIKey != "" && !keyless && !s.hasKey(r):
 		return refusal(http.StatusUnauthorized, "invalid_api_key", "the API key is missing or wrong; send it as Authorization: Bearer KEY or x-api-key: KEY")
 	}
 	return nil

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/netip"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/bigmoe/bigmoe"
@@ -20,7 +21,7 @@ type Config struct {
 	// Host is an IP address or "localhost". One that is not loopback needs an APIKey.
 	Host string
 	Port uint16
-	// APIKey, if set, is asked of every request but /health.
+	// APIKey, if set, is asked of every request but /health and those of HandleKeyless.
 	APIKey string
 	// AllowHosts are further names that clients may know the server by.
 	AllowHosts []string
@@ -42,6 +43,7 @@ type Server struct {
 	address  netip.Addr
 	listener net.Listener
 	mux      *http.ServeMux
+	keyless  sync.Map // of patterns
 
 	slot      slot
 	queue     queue
@@ -79,7 +81,7 @@ func New(c Config) (*Server, error) {
 	s.mux.Handle("POST /v1/messages/count_tokens", s.admit(readMessages, countTokens))
 	s.mux.HandleFunc("GET /v1/models", s.listModels)
 	s.mux.HandleFunc("GET /v1/models/{name...}", s.describeModel)
-	s.mux.HandleFunc("GET /health", s.health)
+	s.HandleKeyless("GET /health", http.HandlerFunc(s.health))
 	s.mux.Handle("GET /metrics", s.metrics)
 	s.mux.HandleFunc("GET /events", s.streamEvents)
 	return s, nil
@@ -87,6 +89,12 @@ func New(c Config) (*Server, error) {
 
 // Handle mounts a handler behind the Host, Origin and key checks. The pattern is an http.ServeMux's.
 func (s *Server) Handle(pattern string, handler http.Handler) { s.mux.Handle(pattern, handler) }
+
+// HandleKeyless is Handle without the key check, for what holds no secret and changes nothing.
+func (s *Server) HandleKeyless(pattern string, handler http.Handler) {
+	s.keyless.Store(pattern, true)
+	s.mux.Handle(pattern, handler)
+}
 
 // Listen opens the port and returns the server's URL.
 func (s *Server) Listen() (url string, err error) {
@@ -126,11 +134,12 @@ func (s *Server) Serve(ctx context.Context) (err error) {
 func (s *Server) route(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("X-Frame-Options", "DENY")
-	if err := s.guard(r); err != nil {
+	_, pattern := s.mux.Handler(r)
+	if err := s.guard(r, pattern); err != nil {
 		s.respond(w, r).fail(err)
 		return
 	}
-	if _, pattern := s.mux.Handler(r); pattern == "" {
+	if pattern == "" {
 		s.respond(w, r).fail(s.noRoute(w, r))
 		return
 	}

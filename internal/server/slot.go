@@ -13,6 +13,7 @@ type Model interface {
 	Generate(context.Context, bigmoe.Request) (bigmoe.Result, error)
 	CountTokens(context.Context, bigmoe.Request) (int, error)
 	Info() bigmoe.Info
+	Experts() [][]bigmoe.Activity
 	Close() error
 }
 

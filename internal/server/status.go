@@ -15,6 +15,15 @@ func modelID(info bigmoe.Info) string {
 	return fileEnding.ReplaceAllString(filepath.Base(info.Path), "")
 }
 
+// Loaded describes the model that is being served, if one is.
+func (s *Server) Loaded() (bigmoe.Info, bool) {
+	info, vacant := s.slot.info()
+	return info, vacant == nil
+}
+
+// Generating reports whether a request has the model or waits for it.
+func (s *Server) Generating() bool { return s.queue.length() > 0 }
+
 func (s *Server) status() dict {
 	info, vacant := s.slot.info()
 	if vacant != nil {

@@ -120,6 +120,9 @@ func (m *Scripted) Info() bigmoe.Info {
 	}
 }
 
+// Experts implements server.Model.
+func (m *Scripted) Experts() [][]bigmoe.Activity { return nil }
+
 // Close implements server.Model.
 func (m *Scripted) Close() error {
 	m.Closed.Store(true)

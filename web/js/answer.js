@@ -1,0 +1,36 @@
+// Asks the model for one answer, through the same API as any other client.
+import { events, request } from "./api.js";
+import { count } from "./format.js";
+import { answerSettings } from "./settings.js";
+
+/**
+ * Writes the answer into a message as it comes, and throws if it does not end well.
+ * @param {Message[]} earlier @param {Message} answer @param {AbortSignal} signal
+ * @param {(waiting: import("./message.js").Waiting) => void} changed
+ */
+export async function streamAnswer(earlier, answer, signal, changed) {
+  const { system, ...parameters } = answerSettings();
+  const messages = [
+    ...(system ? [{ role: "system", content: system }] : []),
+    ...earlier.map(({ role, content, reasoning }) => ({ role, content, reasoning_content: reasoning })),
+  ];
+  const response = await request("v1/chat/completions", { ...parameters, messages, stream: true }, signal);
+  answer.fidelity = response.headers.get("X-Bigmoe-Fidelity") ?? undefined;
+
+  /** @type {import("./message.js").Waiting} */
+  let waiting = { label: "Waiting for the model" };
+  for await (const { data } of events(response)) {
+    if (data.error) throw new Error(data.error.message);
+    const [{ delta, finish_reason: finish }] = data.choices;
+    answer.content += delta.content ?? "";
+    if (delta.reasoning_content) answer.reasoning = (answer.reasoning ?? "") + delta.reasoning_content;
+    if (data.queue_position) waiting = { label: `Waiting for other requests: ${data.queue_position} ahead` };
+    if (data.prompt_progress) {
+      const { processed: done, total } = data.prompt_progress;
+      waiting = { label: `Reading the prompt: ${count(done)} of ${count(total)} tokens`, done, total };
+    }
+    if (finish) Object.assign(answer, { finish, notices: data.notices, tokens: data.timings.predicted_n, rate: data.timings.predicted_per_second });
+    changed(waiting);
+  }
+  if (!answer.finish) throw new Error("the connection was lost before the answer was complete");
+}

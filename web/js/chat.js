@@ -1,0 +1,176 @@
+// The chat: its transcript, its composer and the list of conversations.
+import { streamAnswer } from "./answer.js";
+import { conversations, newConversation, newestFirst, save } from "./conversations.js";
+import { byId, confirmDeletion, fill, h, refill, setText, throttled } from "./dom.js";
+import { explain, sentence } from "./format.js";
+import { answerView, questionElement } from "./message.js";
+import { notify, withdraw } from "./notices.js";
+import { setAnswering, status, watch } from "./server.js";
+
+const prompt = byId("prompt", "textarea");
+const transcript = byId("transcript");
+const hasKeyboard = matchMedia("(pointer: fine)");
+
+let open = conversations.get(history.state?.conversation ?? "") ?? newestFirst()[0] ?? newConversation();
+/** The answer being written. It goes on while another conversation is open.
+ * @type {{conversation: Conversation, view: ReturnType<typeof answerView>, stop: AbortController} | null} */
+let writing = null;
+
+function showControls() {
+  const { model, loading } = status;
+  byId("send", "button").disabled = !model;
+  byId("send").hidden = Boolean(writing);
+  byId("stop").hidden = !writing;
+  byId("welcome").hidden = open.messages.length > 0;
+  byId("welcome-action").hidden = Boolean(model || loading);
+  const idle = "BigMoe keeps a model on the disk, and reads only the experts that each token asks for.";
+  setText(byId("welcome-text"), model ? sentence(model.summary) : loading ? `Loading ${loading.name}…` : idle);
+  prompt.placeholder = model ? "Ask anything" : loading ? "The model is loading" : "Load a model to chat";
+}
+
+function showList() {
+  const all = newestFirst();
+  byId("no-conversations").hidden = all.length > 0;
+  refill(byId("conversations"), ...all.map(({ id, title }) => h("li", { className: id === open.id ? "open" : "" },
+    h("button", { id: `open-${id}`, ariaCurrent: String(id === open.id), onclick: () => switchTo(id) }, title),
+    h("button", { className: "remove", ariaLabel: `Delete ${title}`, onclick: () => remove(id, title) }, "×"))));
+}
+
+function show() {
+  fill(byId("messages"), ...open.messages.map((message, index) => {
+    const last = index === open.messages.length - 1;
+    if (message.role === "user") return questionElement(message);
+    if (last && writing?.conversation === open) return writing.view.element;
+    const view = answerView(message, last ? regenerate : null);
+    view.update(null);
+    return view.element;
+  }));
+  transcript.scrollTop = transcript.scrollHeight;
+  showControls();
+  showList();
+  rememberOpen();
+}
+
+/** So that a reload comes back to it. */
+const rememberOpen = () => history.replaceState({ conversation: open.id }, "");
+
+/** Follows the end of the transcript, unless the reader has scrolled away. @param {() => void} change */
+function following(change) {
+  const atEnd = transcript.scrollHeight - transcript.scrollTop - transcript.clientHeight < 48;
+  change();
+  if (atEnd) transcript.scrollTop = transcript.scrollHeight;
+}
+
+/** @param {string} id may be of none, for a new conversation */
+function switchTo(id) {
+  open = writing?.conversation.id === id ? writing.conversation : (conversations.get(id) ?? newConversation());
+  location.hash = "chat";
+  show();
+  if (hasKeyboard.matches) setTimeout(() => prompt.focus());
+}
+
+/** @param {string} id @param {string} title */
+async function remove(id, title) {
+  if (writing?.conversation.id === id) return notify("chat", "Stop the answer before deleting its conversation.");
+  if (!(await confirmDeletion("Delete this conversation?", title))) return;
+  conversations.remove(id);
+  if (open.id === id) open = newConversation();
+  show();
+}
+
+/** Answers the messages. If it is refused, the conversation is left as it was. @param {Message[]} messages */
+async function respond(messages) {
+  const conversation = open;
+  const before = { messages: conversation.messages, title: conversation.title };
+  /** @type {Message} */
+  const answer = { role: "assistant", content: "", model: status.model?.name, fidelity: status.model?.fidelity };
+  const turn = { conversation, view: answerView(answer, regenerate), stop: new AbortController() };
+  /** @type {import("./message.js").Waiting} */
+  let waiting = { label: "Waiting for the model" };
+  const draw = throttled(() => writing === turn && following(() => turn.view.update(waiting)));
+  const keep = throttled(() => writing === turn && save(conversation), 2000);
+  const begun = () => Boolean(answer.content || answer.reasoning);
+
+  writing = turn;
+  conversation.messages = [...messages, answer];
+  if (messages.length > before.messages.length) save(conversation); // an answer that is being replaced stays stored until there is a new one
+  withdraw("chat");
+  setAnswering(true);
+  turn.view.update(waiting);
+  show();
+  try {
+    await streamAnswer(messages, answer, turn.stop.signal, (next) => {
+      waiting = next;
+      draw();
+      if (begun()) keep();
+    });
+  } catch (error) {
+    answer.finish = turn.stop.signal.aborted ? "stopped" : "error";
+    if (answer.finish === "error") answer.notices = [explain(error)];
+  }
+  writing = null;
+  setAnswering(false);
+
+  const undone = !begun() && (answer.finish === "error" || answer.finish === "stopped");
+  if (undone) Object.assign(conversation, before);
+  if (undone && answer.notices) notify("chat", answer.notices[0]);
+  save(conversation);
+  if (undone && open === conversation) show();
+  following(() => turn.view.update(null));
+  const stopHadFocus = document.activeElement === byId("stop");
+  showControls();
+  showList();
+  if (stopHadFocus && hasKeyboard.matches) prompt.focus();
+  setText(byId("announcement"), undone ? "" : answer.content);
+  return !undone;
+}
+
+function regenerate() {
+  if (!writing) respond(open.messages.slice(0, -1));
+}
+
+/** @param {string} text */
+function setPrompt(text) {
+  prompt.value = text;
+  fitPrompt();
+}
+
+function fitPrompt() {
+  prompt.style.height = "";
+  if (prompt.value) prompt.style.height = `${prompt.scrollHeight}px`;
+}
+
+async function send() {
+  const content = prompt.value.trim();
+  if (!content || writing || !status.model) return;
+  setPrompt("");
+  if (!(await respond([...open.messages, { role: "user", content }]))) setPrompt(`${content}\n${prompt.value}`.trim());
+}
+
+export function startChat() {
+  byId("composer").onsubmit = (event) => {
+    event.preventDefault();
+    send();
+  };
+  prompt.oninput = fitPrompt;
+  prompt.onkeydown = (event) => {
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing || matchMedia("(pointer: coarse)").matches) return;
+    event.preventDefault();
+    send();
+  };
+  byId("stop").onclick = () => writing?.stop.abort();
+  byId("chat").onkeydown = (event) => void (event.key === "Escape" && !event.isComposing && writing?.stop.abort());
+  byId("new-chat").onclick = () => switchTo("");
+  addEventListener("hashchange", () => {
+    rememberOpen();
+    transcript.scrollTop = transcript.scrollHeight; // it could not scroll while it was hidden
+  });
+  addEventListener("pagehide", () => writing && save(writing.conversation));
+  conversations.watch((id) => {
+    if (id !== open.id || writing?.conversation === open) return showList();
+    open = conversations.get(id) ?? newConversation();
+    show();
+  });
+  watch(showControls);
+  show();
+}

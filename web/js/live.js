@@ -1,0 +1,109 @@
+// The live telemetry, of any client's request.
+import { byId, fill, h, setText, throttled } from "./dom.js";
+import { activities, expertMap } from "./expertmap.js";
+import { average, overall, ratio, total } from "./figures.js";
+import { bytes, count, decimal, duration, percent } from "./format.js";
+import { on, status, watch } from "./server.js";
+import { barCount, tokenBars } from "./tokenbars.js";
+
+const drawMap = expertMap(byId("map", "canvas"));
+const drawBars = tokenBars(byId("bars", "canvas"));
+
+/** The latest request's most recent tokens. @type {Step[]} */
+let recent = [];
+/** @type {Step | null} */
+let latest = null;
+/** @type {string[] | null} */
+let layers = null;
+/** The figures of the whole answer, once it has ended. @type {Figures | null} */
+let whole = null;
+let phase = "";
+
+/** @param {string} id @param {[colour: string, label: string, value: string][]} entries */
+function legend(id, entries) {
+  fill(byId(id), ...entries.map(([colour, label, value]) => h("li", { className: colour }, h("span", {}, label), h("b", {}, value))));
+}
+
+/** @param {Loaded} model @param {number} all @param {number} hit @param {number} read */
+function story(model, all, hit, read) {
+  if (!model.layers.length) return "This model has no experts: every token uses all of it.";
+  if (!model.streams) return "Streaming is off, so the system pages experts in unseen.";
+  const perToken = model.layers.reduce((sum, layer) => sum + layer.used, 0);
+  if (!hit && !read) return `Each token needs only ${count(perToken)} of these ${count(all)} experts. The rest can stay on the disk.`;
+  const subject = hit + read > perToken ? "The prompt" : "This token";
+  return `${subject} needed ${count(hit + read)} of ${count(all)} experts. ${read ? `${count(read)} of them had to be read from the disk.` : "All were in memory already."}`;
+}
+
+function showMap() {
+  const { model } = status;
+  const map = layers ?? model?.layers.map(({ experts }) => "0".repeat(experts)) ?? [];
+  const tally = activities.map(() => 0);
+  for (const layer of map) for (const digit of layer) tally[Number(digit)]++;
+  const [disk, cached, hit, read] = tally;
+  const known = (/** @type {number} */ value) => (model?.streams && map.length ? count(value) : "–");
+  drawMap(map.length ? map : Array(24).fill("0".repeat(32)));
+  setText(byId("map-shape"), map.length ? `${map.length} layers ↓ ${map[0].length} in each →` : "");
+  legend("map-legend", [["hit", "Used from memory", known(hit)], ["read", "Read from disk", known(read)], ["cached", "Cached, resting", known(cached)], ["disk", "Left on disk", known(disk)]]);
+  setText(byId("map-story"), model ? story(model, disk + cached + hit + read, hit, read) : "Load a model, and its experts light up here as it writes.");
+}
+
+function showFigures() {
+  const { rate, hitRate, read } = whole ?? average(recent);
+  setText(byId("rate"), decimal(rate));
+  setText(byId("hit-rate"), percent(hitRate));
+  setText(byId("read"), bytes(read));
+  setText(byId("resident"), bytes(latest?.rss_bytes ?? null));
+  setText(byId("phase"), phase || (status.model ? "Idle" : "No model"));
+  byId("phase").className = phase ? "active" : "";
+  const [wall, stall] = [total(recent, "wall_ns"), total(recent, "stall_ns")].map((sum) => ratio(sum, 1e9 * recent.length));
+  legend("bars-legend", wall !== null && stall === null
+    ? [["compute", "In all", duration(wall)]]
+    : [["compute", "Computing", duration(wall === null || stall === null ? null : wall - stall)], ["read", "Waiting for disk", duration(stall)]]);
+  drawBars(recent);
+}
+
+function showMemory() {
+  const { model } = status;
+  byId("memory").hidden = !model?.streams;
+  if (!model) return;
+  const { dense, cache, other } = model.memory;
+  /** @type {[string, string, number][]} */
+  const parts = [["cached", "Expert cache", cache], ["compute", "Dense weights", dense], ["other", "Context and rest", other]];
+  setText(byId("memory-total"), `${bytes(dense + cache + other)} for a ${bytes(model.bytes)} model`);
+  fill(byId("memory-bar"), ...parts.map(([className, , size]) => {
+    const part = h("span", { className });
+    part.style.flexGrow = `${size}`;
+    return part;
+  }));
+  legend("memory-legend", parts.map(([colour, label, size]) => [colour, label, bytes(size)]));
+}
+
+export function startLive() {
+  const [redrawMap, redrawFigures] = [throttled(showMap), throttled(showFigures, 250)];
+  const showAll = () => [redrawMap, redrawFigures, showMemory].forEach((show) => show());
+  on("status", (event) => {
+    phase = "";
+    if (event.status !== "ok") [recent, whole, latest, layers] = [[], null, null, null];
+    showAll();
+  });
+  on("prefill", ({ processed, total: tokens }) => {
+    phase = `Prompt ${percent(processed / tokens)}`;
+    redrawFigures();
+  });
+  on("step", (step) => {
+    if (step.request !== latest?.request) [recent, whole] = [[], null];
+    latest = step;
+    if (step.phase === "decode") [recent, phase] = [[...recent.slice(1 - barCount), step], "Writing"];
+    redrawFigures();
+  });
+  on("experts", (event) => {
+    layers = event.layers;
+    redrawMap();
+  });
+  on("end", (end) => {
+    [phase, whole] = ["", overall(end)];
+    redrawFigures();
+  });
+  watch(showAll);
+  showAll();
+}

@@ -1,0 +1,88 @@
+// What the server is doing: its status, which is polled, and its telemetry, which is streamed.
+import { events, request } from "./api.js";
+import { explain } from "./format.js";
+import { notify, withdraw } from "./notices.js";
+
+/** @type {Status} */
+export let status = { revision: -1, downloads: [], failure: "", measuring: false, loading: null, model: null };
+
+/** @type {(() => void)[]} */
+const watchers = [];
+/** @type {Map<string, ((data: any) => void)[]>} */
+const listeners = new Map();
+let timer = 0;
+let asked = 0;
+let answering = false;
+/** @type {AbortController | null} */
+let stream = null;
+
+/** @param {() => void} watcher is called when the status has changed */
+export function watch(watcher) {
+  watchers.push(watcher);
+}
+
+/** @template {keyof ServerEvents} Name @param {Name} name @param {(data: ServerEvents[Name]) => void} listener */
+export function on(name, listener) {
+  listeners.set(name, [...(listeners.get(name) ?? []), listener]);
+}
+
+export async function refresh() {
+  const turn = ++asked;
+  clearTimeout(timer);
+  try {
+    const next = await (await request("app/status")).json();
+    if (turn !== asked) return;
+    withdraw("connection");
+    if (JSON.stringify(next) !== JSON.stringify(status)) {
+      status = next;
+      for (const watcher of watchers) watcher();
+    }
+    listen();
+  } catch (error) {
+    if (turn !== asked) return;
+    notify("connection", explain(error));
+  }
+  const changing = status.loading || status.measuring || status.downloads.some((download) => !download.error);
+  if (!document.hidden) timer = setTimeout(refresh, changing ? 400 : 4000);
+}
+
+/** Has the server do something, and reports whether it agreed. @param {string} name @param {object} body */
+export async function command(name, body) {
+  try {
+    await request(`app/${name}`, body);
+    withdraw("command");
+    return true;
+  } catch (error) {
+    notify("command", explain(error));
+    return false;
+  } finally {
+    await refresh();
+  }
+}
+
+/** A hidden tab stops listening: that costs the server nothing, and a browser has only six connections to it. */
+async function listen() {
+  if (document.hidden && !answering) return stream?.abort();
+  if (stream) return;
+  stream = new AbortController();
+  try {
+    for await (const { name, data } of events(await request("events", undefined, stream.signal))) {
+      for (const listener of listeners.get(name) ?? []) listener(data);
+    }
+  } catch {
+    // The next refresh connects again, or says why it cannot.
+  }
+  stream = null;
+}
+
+/** Keeps the telemetry coming in a hidden tab, so that its own run is recorded. @param {boolean} now */
+export function setAnswering(now) {
+  answering = now;
+  if (!now) setTimeout(refresh, 1000); // after the run's last event
+}
+
+export function connect() {
+  on("status", refresh);
+  document.addEventListener("visibilitychange", refresh);
+  return refresh();
+}

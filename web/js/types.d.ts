@@ -1,0 +1,65 @@
+// The libraries in vendor/ (uPlot declares itself), and the shapes that the server sends and the browser stores.
+
+declare const marked: typeof import("marked");
+declare const DOMPurify: typeof import("dompurify").default;
+
+/** The Android app's, whose WebView cannot download a blob. */
+interface Window { bigmoeShell?: { save(name: string, text: string): void } }
+
+/** A figure that may not have been measured. */
+type Maybe = number | null;
+
+interface Progress { stage: string; done: number; total: number }
+interface Download extends Progress { id: string; name: string; entry?: string; model?: string; error?: string }
+
+interface Loaded {
+  id: string; name: string; bytes: number; lossless: boolean; fidelity: string; summary: string; notices: string[];
+  streams: boolean; layers: { experts: number; used: number }[];
+  context: number; threads: number; batch: number; readers: number;
+  memory: { dense: number; cache: number; other: number };
+}
+
+interface Status {
+  revision: number; downloads: Download[]; failure: string; measuring: boolean;
+  loading: (Progress & { id: string; name: string }) | null; model: Loaded | null;
+}
+
+interface Stored {
+  id: string; name: string; place: "cache" | "folder" | "elsewhere"; entry?: string;
+  bytes: number; total?: number; complete: boolean; resumable: boolean;
+}
+
+interface Offer { id: string; title: string; about: string; quant: string; size: number; fit: { mode: string; summary: string } }
+interface Library { stored: Stored[]; catalog: Offer[]; machine: { memory: number; threads: number; disk_speed: Maybe; disk_free: Maybe } }
+
+interface Step {
+  request: number; phase: "prefill" | "decode"; tokens: number; wall_ns: number; stall_ns: Maybe;
+  read_bytes: Maybe; wanted_bytes: Maybe; hit_bytes: Maybe; cache_bytes: Maybe; rss_bytes: Maybe; peak_rss_bytes: Maybe;
+}
+
+interface Prefill { total: number; cache: number; processed: number }
+interface Timings { predicted_n: number; predicted_per_second: Maybe; prompt_per_second: Maybe; cache_n: number }
+
+interface End {
+  request: number; run: string; model: string; fidelity: string; settings: Record<string, string>; finish: string;
+  prompt_tokens: number; timings: Timings; stats: { prefill: Step; decode: Step; first_token_ns: Maybe };
+}
+
+interface ServerEvents { status: { status: string }; prefill: Prefill; step: Step; experts: { layers: string[] }; end: End }
+
+/** Averages over some tokens. */
+interface Figures { rate: Maybe; hitRate: Maybe; read: Maybe; stallShare: Maybe }
+
+interface Run {
+  id: string; time: number; model: string; fidelity: string; settings: Record<string, string>; finish: string;
+  promptTokens: number; cachedTokens: number; tokens: number; prefillRate: Maybe; firstToken: Maybe; peakMemory: Maybe;
+  figures: Figures; points: (Figures & { token: number })[];
+}
+
+interface Message {
+  role: "user" | "assistant"; content: string; reasoning?: string;
+  /** The rest are an answer's. It has no finish while it is written, or if the page was closed then. */
+  model?: string; fidelity?: string; finish?: "stop" | "length" | "stopped" | "error"; notices?: string[]; tokens?: number; rate?: Maybe;
+}
+
+interface Conversation { id: string; revision: string; time: number; title: string; messages: Message[] }
