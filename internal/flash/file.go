@@ -33,6 +33,7 @@ type File struct {
 	direct    *directFile
 	useDirect atomic.Bool
 	opened    os.FileInfo
+	absolute  string // the program may change its directory
 }
 
 // A Read fills Buf, whose address, length and Offset are aligned. Only Need
@@ -60,7 +61,10 @@ func Open(path string, options Options) (*File, error) {
 		return nil, err
 	}
 	f := &File{options: options, buffered: buffered}
-	if f.opened, err = buffered.Stat(); err != nil {
+	if f.absolute, err = filepath.Abs(path); err == nil {
+		f.opened, err = buffered.Stat()
+	}
+	if err != nil {
 		f.Close()
 		return nil, err
 	}
@@ -94,7 +98,7 @@ func (f *File) Size() int64 { return f.opened.Size() }
 
 // Identity returns the real path, size and time of change of the file that was opened.
 func (f *File) Identity() string {
-	path, _ := filepath.Abs(f.Path())
+	path := f.absolute
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
@@ -125,7 +129,7 @@ func (f *File) ReadCached(buf []byte, offset int64) error {
 // Unchanged returns a *ChangedError if the file was cut, written to or
 // replaced. Bytes read before it returns nil are those of the opened file.
 func (f *File) Unchanged() error {
-	now, err := os.Stat(f.Path())
+	now, err := os.Stat(f.absolute)
 	how := ""
 	switch {
 	case errors.Is(err, os.ErrNotExist):

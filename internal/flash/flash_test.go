@@ -53,3 +53,18 @@ func TestQueueReadsAnyRange(t *testing.T) {
 		}
 	}
 }
+
+func TestChangingDirectoryChangesNoFile(t *testing.T) {
+	t.Chdir(t.TempDir())
+	if err := os.WriteFile("model", []byte("weights"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	f, err := Open("model", Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer f.Close()
+	if t.Chdir(t.TempDir()); f.Unchanged() != nil {
+		t.Fatal(f.Unchanged())
+	}
+}

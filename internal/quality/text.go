@@ -28,6 +28,10 @@ const (
 	MinTokens     = 32 // fewer give no interval worth the name
 	MaxTokens     = 1 << 16
 
+	// A context's first tokens count as its prompt. Every later token attends to
+	// them, and in use they are never routed by the cache.
+	opening = 8
+
 	defaultWindow = 2048
 	maxSpill      = 4 << 30
 )
@@ -172,7 +176,13 @@ func (s *scorer) feed(ctx context.Context, e *engine.Engine, score func(logits [
 				room--
 			}
 		}
-		step, err := e.Next(ctx, s.tokens[i])
+		var step telemetry.Step
+		var err error
+		if e.Plan.Context-room < opening {
+			step, err = e.Decode(ctx, s.tokens[i:i+1], 1)
+		} else {
+			step, err = e.Next(ctx, s.tokens[i])
+		}
 		if err == nil {
 			err = score(e.Context.Logits(-1), next)
 		}
