@@ -1,3 +1,4 @@
+//nolint:unused // C structs keep every field, for their layout
 package llama
 
 import "unsafe"
