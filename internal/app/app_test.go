@@ -14,6 +14,7 @@ import (
 
 	"github.com/bigmoe/bigmoe"
 	"github.com/bigmoe/bigmoe/internal/catalog"
+	"github.com/bigmoe/bigmoe/internal/hub"
 	"github.com/bigmoe/bigmoe/internal/hub/hubtest"
 	"github.com/bigmoe/bigmoe/internal/server"
 	"github.com/bigmoe/bigmoe/internal/server/servertest"
@@ -229,4 +230,29 @@ func TestExpertsAreMappedOnlyForAListener(t *testing.T) {
 	if len(layers) != 2 {
 		t.Errorf("the map has %d layers", len(layers))
 	}
+}
+
+// Quantisations can have the same first shard, as it may hold nothing but metadata.
+func TestGivenModelIsNotTakenForOneWithTheSameFirstShard(t *testing.T) {
+	s := start(t)
+	h, err := hub.FromEnv()
+	must(t, err)
+	shards := writeModel(t, t.TempDir(), "m.gguf", 2)
+	var path string
+	for _, quant := range []string{"Q4_K_M", "Q8_0"} {
+		for _, shard := range shards {
+			content, err := os.ReadFile(shard)
+			must(t, err)
+			s.hub.Commit("o/r", map[string][]byte{quant + "/" + filepath.Base(shard): content})
+		}
+		d, err := h.Resolve(t.Context(), hub.Name{Repo: "o/r", Pick: quant})
+		must(t, err)
+		path, err = h.Pull(t.Context(), d, nil)
+		must(t, err)
+	}
+	must(t, s.app.LoadGiven(path))
+	if info, _ := s.Loaded(); info.Path != path {
+		t.Errorf("loaded %s, want %s", info.Path, path)
+	}
+	expect(t, s.call(200, "/app/status", nil), "model.name", "o/r:Q8_0")
 }

@@ -71,9 +71,10 @@ func (a *App) find(id string) (stored, error) {
 	return stored{}, refuse(http.StatusNotFound, "no model has the ID %.40q; it may have been deleted", id)
 }
 
-func sameFile(a, b string) bool {
-	first, firstErr := os.Stat(a)
-	second, secondErr := os.Stat(b)
+// sameFile compares paths by os.Stat, or by os.Lstat to tell links to one file apart.
+func sameFile(stat func(string) (os.FileInfo, error), a, b string) bool {
+	first, firstErr := stat(a)
+	second, secondErr := stat(b)
 	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
 }
 
@@ -116,7 +117,7 @@ func (a *App) delete(request byID) error {
 	switch info, loaded := a.server.Loaded(); {
 	case m.Place == elsewhere:
 		return refuse(http.StatusForbidden, "%s is outside the model folders, so it cannot be deleted from here", m.Name)
-	case loaded && sameFile(info.Path, m.path):
+	case loaded && sameFile(os.Stat, info.Path, m.path):
 		return refuse(http.StatusConflict, "%s is in use; unload it first", m.Name)
 	case a.isDownloading(m.ID):
 		return refuse(http.StatusConflict, "%s is being downloaded; cancel that first", m.Name)

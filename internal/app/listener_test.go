@@ -2,6 +2,7 @@ package app_test
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"math"
 	"net/http"
@@ -14,15 +15,17 @@ import (
 	"github.com/bigmoe/bigmoe"
 	"github.com/bigmoe/bigmoe/internal/server"
 	"github.com/bigmoe/bigmoe/internal/server/servertest"
+	"github.com/bigmoe/bigmoe/internal/synth"
 )
 
 // BenchmarkListener streams one answer in pairs, with and without a listener to /events, in alternating order.
+// The experts are all cached, as a disk's noise would hide the cost.
 func BenchmarkListener(b *testing.B) {
-	path := os.Getenv("BIGMOE_BENCH_MODEL")
+	path, tokens := os.Getenv("BIGMOE_BENCH_MODEL"), 9
 	if path == "" {
-		b.Skip("BIGMOE_BENCH_MODEL names no model")
+		path, tokens = servertest.WriteModel(b, synth.Spec{Layers: 24, Experts: 32}), 24
 	}
-	model, err := bigmoe.Open(b.Context(), path, bigmoe.Options{Cache: 400 << 20, NoStateStore: true})
+	model, err := bigmoe.Open(b.Context(), path, bigmoe.Options{NoStateStore: true})
 	must(b, err)
 	url := servertest.Start(b, server.Config{}, model).URL
 	rate := func(listening bool) float64 {
@@ -35,7 +38,7 @@ func BenchmarkListener(b *testing.B) {
 			must(b, err)
 			go func() { _, _ = io.Copy(io.Discard, events.Body) }()
 		}
-		const body = `{"prompt": "Once", "max_tokens": 9, "temperature": 0, "ignore_eos": true, "stream": true}`
+		body := fmt.Sprintf(`{"prompt": "Once", "max_tokens": %d, "temperature": 0, "ignore_eos": true, "stream": true}`, tokens)
 		response, err := http.Post(url+"/v1/completions", "application/json", strings.NewReader(body))
 		must(b, err)
 		defer response.Body.Close()

@@ -3,6 +3,7 @@ package app
 import (
 	"context"
 	"net/http"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -30,7 +31,8 @@ type loadRequest struct {
 func (a *App) LoadGiven(path string) error {
 	m := stored{ID: "given", Name: strings.TrimSuffix(filepath.Base(path), ".gguf"), Place: elsewhere, Complete: true, path: path}
 	models, _ := a.library() // this model does not depend on it
-	if i := slices.IndexFunc(models, func(other stored) bool { return sameFile(other.path, path) }); i >= 0 {
+	// Two models in the cache can link to the same first shard.
+	if i := slices.IndexFunc(models, func(other stored) bool { return sameFile(os.Lstat, other.path, path) }); i >= 0 {
 		m = models[i]
 	}
 	ctx, err := a.beginLoad(m)

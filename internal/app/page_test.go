@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -181,4 +182,24 @@ func TestPageLosesNothing(t *testing.T) {
 	other.shows("#notices", "storage is full")
 	other.until(idle)
 	says(t, other.saved("#notices button"), "Unsaved")
+}
+
+func TestReloadKeepsAnAnswerUntilItsReplacementBegins(t *testing.T) {
+	s, b := start(t), openBrowser(t)
+	var requests atomic.Int32
+	s.script("An answer.").Before = func(ctx context.Context, _ bigmoe.Request) error {
+		if requests.Add(1) > 1 {
+			<-ctx.Done()
+		}
+		return ctx.Err()
+	}
+	b.do(chromedp.Navigate(s.URL + "/#key=" + key))
+	b.shows("#fidelity", "lossless")
+	b.enter("#prompt", "Hi")
+	b.click("#regenerate")
+	b.shows(".waiting", "Reading the prompt")
+	eval[bool](b, `dispatchEvent(new Event("pagehide"))`) // a real reload may end the request first
+	says(t, eval[string](b, `Object.values(localStorage).join()`), "An answer.")
+	b.do(chromedp.Reload())
+	b.shows("#messages", "An answer.")
 }

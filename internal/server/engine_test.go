@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -135,7 +136,7 @@ func TestTelemetryHasFiguresAndNoText(t *testing.T) {
 		var fields map[string]any
 		_ = json.Unmarshal([]byte(last), &fields)
 		for name, value := range fields {
-			if _, text := value.(string); text && name != "status" && name != "phase" && name != "finish" {
+			if _, text := value.(string); text && !slices.Contains([]string{"status", "phase", "finish", "run", "model", "fidelity"}, name) {
 				t.Errorf("text in %s", last)
 			}
 		}

@@ -13,7 +13,7 @@ const hasKeyboard = matchMedia("(pointer: fine)");
 
 let open = conversations.get(history.state?.conversation ?? "") ?? newestFirst()[0] ?? newConversation();
 /** The answer being written. It goes on while another conversation is open.
- * @type {{conversation: Conversation, view: ReturnType<typeof answerView>, stop: AbortController} | null} */
+ * @type {{conversation: Conversation, begun: () => boolean, view: ReturnType<typeof answerView>, stop: AbortController} | null} */
 let writing = null;
 
 function showControls() {
@@ -84,12 +84,12 @@ async function respond(messages) {
   const before = { messages: conversation.messages, title: conversation.title };
   /** @type {Message} */
   const answer = { role: "assistant", content: "", model: status.model?.name, fidelity: status.model?.fidelity };
-  const turn = { conversation, view: answerView(answer, regenerate), stop: new AbortController() };
+  const begun = () => Boolean(answer.content || answer.reasoning);
+  const turn = { conversation, begun, view: answerView(answer, regenerate), stop: new AbortController() };
   /** @type {import("./message.js").Waiting} */
   let waiting = { label: "Waiting for the model" };
   const draw = throttled(() => writing === turn && following(() => turn.view.update(waiting)));
   const keep = throttled(() => writing === turn && save(conversation), 2000);
-  const begun = () => Boolean(answer.content || answer.reasoning);
 
   writing = turn;
   conversation.messages = [...messages, answer];
@@ -165,7 +165,7 @@ export function startChat() {
     rememberOpen();
     transcript.scrollTop = transcript.scrollHeight; // it could not scroll while it was hidden
   });
-  addEventListener("pagehide", () => writing && save(writing.conversation));
+  addEventListener("pagehide", () => writing?.begun() && save(writing.conversation));
   conversations.watch((id) => {
     if (id !== open.id || writing?.conversation === open) return showList();
     open = conversations.get(id) ?? newConversation();

@@ -43,18 +43,20 @@ export function setText(node, text) {
   if (node.textContent !== text) node.textContent = text;
 }
 
-/** Returns a function that has draw run soon, but at most once in an interval. @param {() => void} draw */
+/**
+ * Returns a function that has draw run at the next multiple of an interval. All drawing then
+ * falls into the same few frames, which leaves the cores to the model.
+ * @param {() => void} draw
+ */
 export function throttled(draw, milliseconds = 125) {
   let due = false;
-  let last = -Infinity;
   return () => {
     if (due) return;
     due = true;
     setTimeout(() => {
       due = false;
-      last = performance.now();
       draw();
-    }, Math.max(0, last + milliseconds - performance.now()));
+    }, Math.ceil(milliseconds - (performance.now() % milliseconds)));
   };
 }
 

@@ -79,7 +79,7 @@ function showMemory() {
 }
 
 export function startLive() {
-  const [redrawMap, redrawFigures] = [throttled(showMap), throttled(showFigures, 250)];
+  const [redrawMap, redrawFigures] = [throttled(showMap, 250), throttled(showFigures, 500)];
   const showAll = () => [redrawMap, redrawFigures, showMemory].forEach((show) => show());
   on("status", (event) => {
     phase = "";
