@@ -203,3 +203,18 @@ func TestIdleModelUsesNoCPU(t *testing.T) {
 		t.Errorf("used %v in half a second", used)
 	}
 }
+
+// Whether llama.cpp would crash on these depends on the compiler that built it.
+func TestVeryLongWords(t *testing.T) {
+	for _, preTokenizer := range []string{"gpt-4o", "deepseek-v3"} {
+		m := open(t, write(t, synth.Spec{PreTokenizer: preTokenizer}), bigmoe.Options{})
+		frame, err := m.CountTokens(t.Context(), ask(""))
+		must(t, err)
+		for _, character := range []string{"Z", "."} {
+			n, err := m.CountTokens(t.Context(), ask(strings.Repeat(character, 60_000)))
+			if must(t, err); n != frame+60_000 {
+				t.Errorf("%s: 60,000 of %q are %d tokens", preTokenizer, character, n-frame)
+			}
+		}
+	}
+}

@@ -154,8 +154,10 @@ func (b *Builder) cuts(p chat.Prompt) (offsets []int) {
 // tokenize tokenises the pieces of text between cuts, each on its own.
 func (b *Builder) tokenize(text string, cuts []int) []llama.Token {
 	var tokens []llama.Token
+	cuts = slices.Concat(cuts, runCuts(text), []int{len(text)})
+	slices.Sort(cuts)
 	from := 0
-	for _, to := range append(cuts, len(text)) {
+	for _, to := range slices.Compact(cuts) {
 		if from == 0 {
 			tokens = b.vocab.Tokenize(tokens, text[:to])
 		} else {

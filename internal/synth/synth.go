@@ -29,6 +29,8 @@ type Spec struct {
 
 	Template   string // ChatML
 	NoTemplate bool
+	// PreTokenizer makes the vocabulary a byte-level BPE that splits words as llama.cpp does for this name, such as "gpt-4o".
+	PreTokenizer string
 }
 
 // Write writes a small model and returns the paths of its shards. The same Spec gives the same bytes.

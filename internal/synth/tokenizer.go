@@ -39,13 +39,41 @@ func tokenizer(size int, controls []string, word func(token int) string) []gguf.
 
 func smallTokenizer(s Spec) []gguf.Key {
 	const imEnd = 4
-	keys := append(tokenizer(smallVocab, []string{"<|im_start|>", "<|im_end|>"}, syllable),
+	keys := tokenizer(smallVocab, []string{"<|im_start|>", "<|im_end|>"}, syllable)
+	if s.PreTokenizer != "" {
+		keys = byteLevel(s.PreTokenizer)
+	}
+	keys = append(keys,
 		gguf.Key{Name: "tokenizer.ggml.eos_token_id", Value: uint32(imEnd)},
 		gguf.Key{Name: "tokenizer.ggml.add_space_prefix", Value: false})
 	if s.NoTemplate {
 		return keys
 	}
 	return append(keys, gguf.Key{Name: "tokenizer.chat_template", Value: cmp.Or(s.Template, ChatML)})
+}
+
+// byteLevel returns the small vocabulary in GPT-2's spelling, in which every byte is a printable character.
+func byteLevel(preTokenizer string) []gguf.Key {
+	pieces := []string{"<unk>", "<s>", "</s>", "<|im_start|>", "<|im_end|>"}
+	kinds := append(slices.Repeat([]int32{gguf.TokenControl}, len(pieces)), slices.Repeat([]int32{gguf.TokenNormal}, smallVocab-len(pieces))...)
+	standIn := rune(256)
+	for b := range rune(256) {
+		if b <= ' ' || b >= 0x7F && b <= 0xA0 || b == 0xAD {
+			b, standIn = standIn, standIn+1
+		}
+		pieces = append(pieces, string(b))
+	}
+	pieces = append(pieces, "ĠĠ") // llama.cpp wants a merge
+	for len(pieces) < smallVocab {
+		pieces = append(pieces, "Ġ"+syllable(len(pieces)))
+	}
+	return []gguf.Key{
+		{Name: "tokenizer.ggml.model", Value: "gpt2"},
+		{Name: "tokenizer.ggml.pre", Value: preTokenizer},
+		{Name: "tokenizer.ggml.tokens", Value: pieces},
+		{Name: "tokenizer.ggml.merges", Value: []string{"Ġ Ġ"}},
+		{Name: "tokenizer.ggml.token_type", Value: kinds},
+	}
 }
 
 func syllable(token int) string {
