@@ -39,11 +39,16 @@ const (
 type SpaceError struct {
 	Dir        string
 	Need, Free int64
+	Claimed    int64 // of Free, by other downloads that are under way
 }
 
 func (e *SpaceError) Error() string {
-	return fmt.Sprintf("not enough disk space: this needs %s and %s has %s free; remove a model with `bigmoe rm`, or set HF_HUB_CACHE to a folder on a larger disk",
-		size.Format(e.Need), e.Dir, size.Format(e.Free))
+	var claimed string
+	if e.Claimed > 0 {
+		claimed = fmt.Sprintf(", of which other downloads will take %s", size.Format(e.Claimed))
+	}
+	return fmt.Sprintf("not enough disk space: this needs %s and %s has %s free%s; remove a model with `bigmoe rm`, or set HF_HUB_CACHE to a folder on a larger disk",
+		size.Format(e.Need), e.Dir, size.Format(e.Free), claimed)
 }
 
 // Missing returns how many of a download's bytes are not in the cache.
@@ -97,10 +102,27 @@ func (h *Hub) CheckSpace(d *Download) error {
 		return nil
 	}
 	free, err := machine.FreeSpace(h.path(d.Repo, "blobs"))
-	if err == nil && free < missing+spareSpace {
-		return &SpaceError{h.Dir, missing + spareSpace, free}
+	if claimed := h.claimed(d); err == nil && free-claimed < missing+spareSpace {
+		return &SpaceError{h.Dir, missing + spareSpace, free, claimed}
 	}
 	return err
+}
+
+// claimed returns what downloads that are under way have yet to write, apart from those that d would wait for.
+func (h *Hub) claimed(d *Download) (total int64) {
+	models, _ := h.List() // what cannot be read is not counted
+	shared := func(blob string) bool { return slices.Contains(d.blobs(), blob) }
+	for _, m := range models {
+		if m.Bytes >= m.Total || m.Repo == d.Repo && slices.ContainsFunc(m.blobs, shared) {
+			continue
+		}
+		if unlock, err := h.lock(context.Background(), m.Repo, m.blobs, nil); err == nil {
+			unlock()
+		} else if errors.Is(err, ErrBusy) {
+			total += m.Total - m.Bytes
+		}
+	}
+	return total
 }
 
 // Pull downloads whatever the cache lacks of d, and returns the path of the first shard. After a

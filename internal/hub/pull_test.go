@@ -20,6 +20,7 @@ import (
 	"github.com/bigmoe/bigmoe/internal/hub"
 	"github.com/bigmoe/bigmoe/internal/hub/fetch"
 	"github.com/bigmoe/bigmoe/internal/hub/hubtest"
+	"github.com/bigmoe/bigmoe/internal/machine"
 )
 
 const (
@@ -357,6 +358,41 @@ func TestTooLittleDisk(t *testing.T) {
 	says(t, err, w.Dir, "free", "HF_HUB_CACHE")
 	same(t, w.ranges())
 	same(t, w.files())
+}
+
+func TestLargeFileComesInPieces(t *testing.T) {
+	w := newWorld(t)
+	w.Fetch.Piece = 40000
+	w.pull("o/r", weights(0))
+	same(t, w.ranges(), "bytes=0-39999", "bytes=40000-79999", "bytes=80000-99999")
+
+	w.server.SetFault(func(rw http.ResponseWriter, _ *http.Request, content []byte) bool {
+		hubtest.SendPart(rw, content, 0, len(content)) // the range is ignored
+		return true
+	})
+	w.pull("o/r:Q8_0", weights(1))
+	same(t, w.ranges(), "bytes=0-39999", "bytes=0-39999")
+}
+
+func TestDownloadsUnderWayKeepTheirRoom(t *testing.T) {
+	w := newWorld(t)
+	free, err := machine.FreeSpace(w.Dir)
+	check(t, err)
+	w.server.Commit("o/other", map[string][]byte{single: weights(3)})
+	first, second := w.resolve("o/r"), w.resolve("o/other")
+	first.Files[0].Size, second.Files[0].Size = free/5*3, free/5*3
+	w.server.SetFault(hubtest.HangAfter(1))
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	var again, beside error
+	_, _ = w.Pull(ctx, first, func(hub.Stage, int64, int64) {
+		again, beside = w.CheckSpace(first), w.CheckSpace(second)
+		cancel()
+	})
+	if _, refused := errors.AsType[*hub.SpaceError](beside); !refused || again != nil {
+		t.Errorf("another model got %v, and the same one %v", beside, again)
+	}
+	check(t, w.CheckSpace(second)) // the first has stopped
 }
 
 func TestSecondDownloadWaits(t *testing.T) {

@@ -19,6 +19,7 @@ type Client struct {
 	HTTP  *http.Client
 	Stall time.Duration // how long to wait for an answer or for more bytes; 20 s
 	Pause time.Duration // before another attempt, times the failures so far; 1 s
+	Piece int64         // the most bytes to ask for at once; 1 GiB
 }
 
 // Error is a failure of the network or the server, as opposed to one of this machine.

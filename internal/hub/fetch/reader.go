@@ -125,7 +125,10 @@ func (r *Reader) attempt(p []byte) (n int, err error) {
 
 func (r *Reader) connect() error {
 	header := http.Header{}
-	if r.done > 0 {
+	if piece := cmp.Or(r.client.Piece, 1<<30); r.file.Size > piece && r.resumable() {
+		// Hugging Face's storage refuses to send its largest files whole. Read takes a piece's end for a cut.
+		header.Set("Range", fmt.Sprintf("bytes=%d-%d", r.done, min(r.done+piece, r.file.Size)-1))
+	} else if r.done > 0 {
 		header.Set("Range", fmt.Sprintf("bytes=%d-", r.done))
 	}
 	response, err := r.client.do(r.ctx, http.MethodGet, r.file.URL, header)
