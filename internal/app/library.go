@@ -105,9 +105,10 @@ func (a *App) models() (any, error) {
 }
 
 func (a *App) delete(request byID) error {
-	if !a.changing.TryLock() {
-		return refuse(http.StatusConflict, "a model is being loaded or the machine measured; try again in a moment")
+	if a.activity().Loading { // which may take minutes, unlike anything else that holds the lock
+		return refuse(http.StatusConflict, "a model is being loaded; try again when that has ended")
 	}
+	a.changing.Lock()
 	defer a.changing.Unlock()
 	m, err := a.find(request.ID)
 	if err != nil {
