@@ -184,7 +184,7 @@ func TestPageLosesNothing(t *testing.T) {
 	says(t, other.saved("#notices button"), "Unsaved")
 }
 
-func TestReloadKeepsAnAnswerUntilItsReplacementBegins(t *testing.T) {
+func TestReloadBeforeTheFirstTokenLosesNothing(t *testing.T) {
 	s, b := start(t), openBrowser(t)
 	var requests atomic.Int32
 	s.script("An answer.").Before = func(ctx context.Context, _ bigmoe.Request) error {
@@ -202,4 +202,10 @@ func TestReloadKeepsAnAnswerUntilItsReplacementBegins(t *testing.T) {
 	says(t, eval[string](b, `Object.values(localStorage).join()`), "An answer.")
 	b.do(chromedp.Reload())
 	b.shows("#messages", "An answer.")
+
+	b.shows("#fidelity", "lossless")
+	b.enter("#prompt", "A long question")
+	b.shows(".answer:last-child .waiting", "Reading the prompt")
+	b.do(chromedp.Reload())
+	b.shows("#messages", "A long question")
 }

@@ -1,5 +1,5 @@
 // Asks the model for one answer, through the same API as any other client.
-import { events, request } from "./api.js";
+import { events, Refusal, request } from "./api.js";
 import { count } from "./format.js";
 import { answerSettings } from "./settings.js";
 
@@ -20,7 +20,7 @@ export async function streamAnswer(earlier, answer, signal, changed) {
   /** @type {import("./message.js").Waiting} */
   let waiting = { label: "Waiting for the model" };
   for await (const { data } of events(response)) {
-    if (data.error) throw new Error(data.error.message);
+    if (data.error) throw new Refusal(data.error.message);
     const [{ delta, finish_reason: finish }] = data.choices;
     answer.content += delta.content ?? "";
     if (delta.reasoning_content) answer.reasoning = (answer.reasoning ?? "") + delta.reasoning_content;

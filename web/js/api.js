@@ -1,6 +1,9 @@
 // Requests to the server.
 import { askForKey, currentKey } from "./key.js";
 
+/** An error that the server stated, as opposed to a lost connection. */
+export class Refusal extends Error {}
+
 /**
  * Sends a GET, or a POST if there is a body, and asks for the key until one is accepted.
  * @param {string} path @param {object} [body] @param {AbortSignal} [signal]
@@ -14,7 +17,7 @@ export async function request(path, body, signal) {
     });
     if (response.ok) return response;
     const refusal = await response.json().catch(() => null);
-    if (response.status !== 401) throw new Error(refusal?.error?.message ?? `the server answered ${response.status}`);
+    if (response.status !== 401) throw new Refusal(refusal?.error?.message ?? `the server answered ${response.status}`);
     if (key === currentKey()) await askForKey();
   }
 }

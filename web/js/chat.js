@@ -1,5 +1,6 @@
 // The chat: its transcript, its composer and the list of conversations.
 import { streamAnswer } from "./answer.js";
+import { Refusal } from "./api.js";
 import { conversations, newConversation, newestFirst, save } from "./conversations.js";
 import { byId, confirmDeletion, fill, h, refill, setText, throttled } from "./dom.js";
 import { explain, sentence } from "./format.js";
@@ -90,10 +91,12 @@ async function respond(messages) {
   let waiting = { label: "Waiting for the model" };
   const draw = throttled(() => writing === turn && following(() => turn.view.update(waiting)));
   const keep = throttled(() => writing === turn && save(conversation), 2000);
+  const asksAnew = messages.length > before.messages.length;
+  let undone = false;
 
   writing = turn;
   conversation.messages = [...messages, answer];
-  if (messages.length > before.messages.length) save(conversation); // an answer that is being replaced stays stored until there is a new one
+  if (asksAnew) save(conversation); // an answer that is being replaced stays stored until there is a new one
   withdraw("chat");
   setAnswering(true);
   turn.view.update(waiting);
@@ -107,11 +110,12 @@ async function respond(messages) {
   } catch (error) {
     answer.finish = turn.stop.signal.aborted ? "stopped" : "error";
     if (answer.finish === "error") answer.notices = [explain(error)];
+    // A reload also cuts the connection, and a question put back in the box would be lost with the page.
+    undone = !begun() && (answer.finish === "stopped" || error instanceof Refusal || !asksAnew);
   }
   writing = null;
   setAnswering(false);
 
-  const undone = !begun() && (answer.finish === "error" || answer.finish === "stopped");
   if (undone) Object.assign(conversation, before);
   if (undone && answer.notices) notify("chat", answer.notices[0]);
   save(conversation);
