@@ -55,7 +55,7 @@ func (a *app) serve(ctx context.Context, args []string, config server.Config, pa
 		return errors.New("a trace is of one model: name it, as in: bigmoe serve model.gguf")
 	}
 	s, err := server.New(config)
-	if err = cmp.Or(err, pageConfig.Options.Check()); err != nil {
+	if err = cmp.Or(err, pageConfig.Options.Check(), bigmoe.Request{Sampling: config.Sampling(bigmoe.Sampling{})}.Check()); err != nil {
 		return err
 	}
 	if pageConfig.Hub, err = hub.FromEnv(); err != nil {
@@ -115,8 +115,8 @@ func (a *app) opener(config server.Config, tracer *tracer) func(context.Context,
 			return nil, err
 		}
 		info := model.Info()
-		// A bad sampling flag would otherwise be blamed on every request.
-		if _, err := model.CountTokens(ctx, bigmoe.Request{Prompt: "Hello", Sampling: config.Sampling(info.Sampling)}); err != nil {
+		// A model that cannot read text would otherwise fail every request.
+		if _, err := model.CountTokens(ctx, bigmoe.Request{Prompt: "Hello"}); err != nil {
 			return nil, errors.Join(err, model.Close())
 		}
 		a.status.Printf("%s: %s", info.Name, info.Plan.Summary)

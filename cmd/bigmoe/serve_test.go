@@ -34,3 +34,7 @@ func TestServeShowsThePage(t *testing.T) {
 	c.exits(0)
 	program(t, "serve", "--route-trace", filepath.Join(t.TempDir(), "trace")).exits(1, "name it")
 }
+
+func TestServeRefusesBadSamplingBeforeAnyModel(t *testing.T) {
+	program(t, "serve", filepath.Join(t.TempDir(), "missing.gguf"), "--port", "0", "--top-p", "2").exits(1, "top-p must be between 0 and 1")
+}
