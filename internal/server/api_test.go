@@ -71,6 +71,8 @@ func TestParametersReachTheModel(t *testing.T) {
 		`"top_p":0`: func(r *bigmoe.Request) { r.Sampling.TopK = 1 },
 		`"frequency_penalty":1,"presence_penalty":-1`:      func(r *bigmoe.Request) { r.Sampling.FrequencyPenalty, r.Sampling.PresencePenalty = 1, -1 },
 		`"max_completion_tokens":9`:                        func(r *bigmoe.Request) { r.MaxTokens = 9 },
+		`"cache_prompt":true`:                              func(*bigmoe.Request) {},
+		`"cache_prompt":false`:                             func(r *bigmoe.Request) { r.NoReuse = true },
 		`"max_tokens":-1`:                                  func(*bigmoe.Request) {},
 		`"reasoning_effort":"high"`:                        func(r *bigmoe.Request) { r.ReasoningEffort = "high" },
 		`"reasoning_effort":"none"`:                        func(r *bigmoe.Request) { r.Thinking = bigmoe.ThinkingOff },

@@ -71,11 +71,12 @@ func readOpenAIOptions(j *job, p params, chat bool) {
 		j.readSchema(schema)
 	}
 
+	j.NoReuse = p.has("cache_prompt") && !p.flag("cache_prompt")
 	p.neutral("n", "1")
 	p.neutral("logit_bias", "{}")
 	p.ignore("model", "user", "safety_identifier", "metadata", "store", "service_tier", "usage", "cache_control",
 		"prompt_cache_key", "promptCacheKey", "prompt_cache_retention", "prompt_cache_options",
-		"cache_prompt", "return_progress", "timings_per_token", "keep_alive")
+		"return_progress", "timings_per_token", "keep_alive")
 }
 
 func readSwitch(j *job, p params, name string) {
