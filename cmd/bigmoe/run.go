@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"strings"
 
@@ -129,5 +130,8 @@ func (a *app) answer(ctx context.Context, path string, r bigmoe.Request, f runFl
 		r.Sampling = f.sampling(info.Sampling)
 		return out.generate(ctx, tracedModel{model, f.tracer}, r)
 	})
+	if _, tooLong := errors.AsType[*bigmoe.TooLongError](err); tooLong {
+		err = fmt.Errorf("%w with -c", err)
+	}
 	return errors.Join(err, out.finish(err), record.close())
 }

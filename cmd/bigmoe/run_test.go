@@ -188,3 +188,7 @@ func TestInterrupt(t *testing.T) {
 		}
 	}
 }
+
+func TestTooLongNamesTheFlag(t *testing.T) {
+	program(t, "run", smallModel(t), "-c", "256", strings.Repeat("1 ", 200)).exits(1, "raise the context with -c")
+}

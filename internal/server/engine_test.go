@@ -38,7 +38,7 @@ func TestTooLongLeavesTheConversationUnharmed(t *testing.T) {
 
 	refused := call(t, 400, s.URL+chatPath, long)
 	refused.expect(t, "error.code", "context_length_exceeded")
-	contains(t, refused.at("error.message"), "maximum context length is 256 tokens", fmt.Sprintf("resulted in %d tokens", n))
+	contains(t, refused.at("error.message"), "maximum context length is 256 tokens", fmt.Sprintf("resulted in %d tokens", n), "-c 2048.")
 	contains(t, call(t, 400, s.URL+messagesPath, long).at("error.message"), fmt.Sprintf("prompt is too long: %d tokens > 255 maximum", n))
 	call(t, 200, s.URL+chatPath, "{"+hello+short+"}").expect(t, "usage.prompt_tokens_details.cached_tokens", fmt.Sprint(first.count("usage.prompt_tokens")-1))
 }
@@ -49,6 +49,7 @@ func TestNoHiddenCap(t *testing.T) {
 	call(t, 200, s.URL+textPath, `{"prompt":"Hi","ignore_eos":true}`).expect(t, "usage.total_tokens", "256", "choices.0.finish_reason", "length")
 	call(t, 200, s.URL+messagesPath, "{"+hello+`,"ignore_eos":true,"max_tokens":32000}`).expect(t, "stop_reason", "model_context_window_exceeded")
 	call(t, 200, s.URL+messagesPath, "{"+hello+`,"ignore_eos":true,"max_tokens":3}`).expect(t, "stop_reason", "max_tokens", "usage.output_tokens", "3")
+	contains(t, call(t, 200, s.URL+chatPath, "{"+hello+`,"ignore_eos":true}`).at("notices"), "256 tokens is full", "-c 512")
 }
 
 func TestRetryReusesACancelledPrefill(t *testing.T) {

@@ -3,6 +3,7 @@ package server
 import (
 	"errors"
 	"fmt"
+	"math/bits"
 	"net/http"
 	"strings"
 
@@ -47,7 +48,7 @@ func (d dialect) classify(err error) *apiError {
 	}
 	if long, ok := errors.AsType[*bigmoe.TooLongError](err); ok {
 		// Agents match these words, and read the numbers, to know that they must compact.
-		const remedy = "Shorten the conversation, or start the server with a larger --ctx-size."
+		remedy := "Shorten the conversation, or " + largerContext(long.Tokens) + "."
 		e := &apiError{status: http.StatusBadRequest, code: "context_length_exceeded", param: "messages"}
 		e.message = fmt.Sprintf("This model's maximum context length is %d tokens. However, your messages resulted in %d tokens. %s", long.Context, long.Tokens, remedy)
 		if d == anthropic {
@@ -62,6 +63,11 @@ func (d dialect) classify(err error) *apiError {
 		return refusal(http.StatusBadRequest, "invalid_request", "%v", err)
 	}
 	return refusal(http.StatusInternalServerError, "internal_error", "%v", err)
+}
+
+// largerContext advises the least power of two that leaves a prompt a quarter as much again for the answer.
+func largerContext(tokens int) string {
+	return fmt.Sprintf("start the server with a larger --ctx-size, such as -c %d", 1<<bits.Len(uint(tokens+tokens/4)))
 }
 
 var anthropicErrorTypes = map[int]string{

@@ -48,6 +48,8 @@ func (m *mailbox) take() (events []bigmoe.Event) {
 // generate runs the model in one goroutine, and writes to the client in this one.
 func (s *Server) generate(ctx context.Context, x *exchange) error {
 	if x.promptTokens >= x.info.Plan.Context {
+		// Agents answer this error by compacting, and may never show it.
+		s.config.Log(fmt.Sprintf("refused a prompt of %d tokens, as the context holds %d: %s", x.promptTokens, x.info.Plan.Context, largerContext(x.promptTokens)))
 		return &bigmoe.TooLongError{Tokens: x.promptTokens, Context: x.info.Plan.Context}
 	}
 	ctx, hangUp := context.WithCancel(ctx)
@@ -169,6 +171,9 @@ func (r *relay) finish(result bigmoe.Result) {
 	if calls := result.Message.ToolCalls; r.oneCall && len(calls) > 1 {
 		result.Message.ToolCalls = calls[:1]
 		r.notices = append(r.notices, fmt.Sprintf("the model made %d tool calls; as asked, only the first is passed on", len(calls)))
+	}
+	if length := r.info.Plan.Context; result.Finish == bigmoe.FinishContext {
+		r.notices = append(r.notices, fmt.Sprintf("the context of %d tokens is full; for longer answers, %s", length, largerContext(length)))
 	}
 	extra := dict{"lossless": r.info.Lossless, "timings": timings(result)}
 	if r.notices != nil {

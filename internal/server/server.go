@@ -28,7 +28,7 @@ type Config struct {
 
 	// Sampling turns a model's recommendation into the default for requests. It may be nil.
 	Sampling func(bigmoe.Sampling) *bigmoe.Sampling
-	// Log is given a line for each request that reached the model. It may be nil.
+	// Log is given a line for each request that reached the model or was too long for it. It may be nil.
 	Log func(string)
 
 	// KeepAlive is the longest silence in a stream (5 s). Patience is how long a
