@@ -26,9 +26,10 @@ func runCuts(text string) (offsets []int) {
 		if next != kind {
 			kind, length = next, 0
 		}
-		if length == maxRun-1 {
+		switch length {
+		case maxRun - 1:
 			offsets, length = append(offsets, middle), length-maxRun/2
-		} else if length == maxRun/2 {
+		case maxRun / 2:
 			middle = i
 		}
 		length++
