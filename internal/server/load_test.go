@@ -92,6 +92,20 @@ func (c *crowd) ask(client, n int) error {
 	return nil
 }
 
+// untilDone runs cleanups early. Kept to the test's end, the responses in them would look like a leak.
+type untilDone struct {
+	testing.TB
+	cleanups []func()
+}
+
+func (u *untilDone) Cleanup(f func()) { u.cleanups = append(u.cleanups, f) }
+
+func (u *untilDone) done() {
+	for _, f := range u.cleanups {
+		f()
+	}
+}
+
 type footprint struct {
 	heap, rss  float64 // MiB
 	goroutines int
@@ -111,7 +125,9 @@ func (c *crowd) run(from, to int) footprint {
 		})
 	}
 	clients.Wait()
-	awaitMetric(c, c.url, "bigmoe_requests_running 0")
+	polls := &untilDone{TB: c.TB}
+	awaitMetric(polls, c.url, "bigmoe_requests_running 0")
+	polls.done()
 	time.Sleep(200 * time.Millisecond) // for closed connections' goroutines to end
 	runtime.GC()
 	var memory runtime.MemStats
