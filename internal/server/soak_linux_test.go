@@ -82,13 +82,15 @@ func (c *crowd) round(n int) footprint {
 	return c.run(20*n+10, 20*n+20)
 }
 
-// BenchmarkSoak is meant for -benchtime 30m.
+// BenchmarkSoak takes half an hour, so give it -timeout 40m.
 func BenchmarkSoak(b *testing.B) {
 	c := newCrowd(b)
 	var rounds []footprint
 	for b.Loop() {
-		rounds = append(rounds, c.round(len(rounds)))
-		time.Sleep(2 * time.Second) // idle spells are part of a server's life
+		for start := time.Now(); time.Since(start) < 30*time.Minute; {
+			rounds = append(rounds, c.round(len(rounds)))
+			time.Sleep(2 * time.Second) // idle spells are part of a server's life
+		}
 	}
 	early, late := rounds[len(rounds)/5], rounds[len(rounds)-1]
 	b.Logf("%d rounds: %d answers right, %d hung up, %d failed with the reads; after a fifth %+v, at the end %+v",
