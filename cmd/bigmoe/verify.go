@@ -47,6 +47,9 @@ func (a *app) verify(ctx context.Context, path string, options bigmoe.Options, p
 		if v.StreamedBytes == 0 {
 			streamed = "0 bytes of experts streamed, as the model uses none"
 		}
+		if used := options.Lossy.ExpertsUsed; used != 0 {
+			streamed += fmt.Sprintf("; both ran with the lossy --n-expert-used %d", used)
+		}
 		if v.Different > 0 {
 			return fmt.Errorf("%d of %d logits differ from stock llama.cpp's, first at token %d; %s", v.Different, v.Logits, v.FirstPosition, streamed)
 		}

@@ -41,6 +41,9 @@ func (r report) markdown() string {
 func (r report) speeds() string {
 	_, compared := r.infos[baseline+decode]
 	rows := [][]string{{"", "BigMoe"}}
+	if info := r.infos[decode]; info.Lossy != (bigmoe.Lossy{}) {
+		rows[0][1] += ", " + info.Fidelity()
+	}
 	if compared {
 		rows[0] = append(rows[0], "mmap baseline", "BigMoe over baseline")
 	}

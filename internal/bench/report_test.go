@@ -50,3 +50,10 @@ func TestDiskShare(t *testing.T) {
 		t.Errorf("6 tok/s of a possible 8 gave %v", f)
 	}
 }
+
+func TestLossyFiguresAreLabelled(t *testing.T) {
+	r := report{infos: map[string]bigmoe.Info{decode: {Lossy: bigmoe.Lossy{CacheAware: 0.15}}}, runs: Runs{{Scenario: decode, Figures: Figures{DecodeRate: 1}}}}
+	if text := r.speeds(); !strings.Contains(text, "BigMoe, lossy (cache-aware 0.15)") {
+		t.Error(text)
+	}
+}

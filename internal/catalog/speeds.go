@@ -29,7 +29,7 @@ type Speeds struct {
 
 const (
 	speedsFormat = 1
-	speedsLife   = 30 * 24 * time.Hour
+	speedsLife   = 24 * time.Hour // one taken on a busy machine must not mislead for long
 	probeSize    = 128 * size.MiB
 )
 
