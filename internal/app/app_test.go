@@ -212,14 +212,18 @@ func TestExpertsAreMappedOnlyForAListener(t *testing.T) {
 	response, err := http.DefaultClient.Do(request)
 	must(t, err)
 	defer response.Body.Close()
+	lines := bufio.NewScanner(response.Body)
+	awaitMap := func() {
+		for lines.Scan() && lines.Text() != "event: experts" {
+		}
+	}
+	awaitMap() // a new listener is greeted with one, which must not be taken in the middle of a token
 	began := time.Now()
 	s.call(200, "/v1/completions", long)
 	if most := 2 + int(time.Since(began).Seconds()*8); len(model.taken) < 2 || len(model.taken) > most {
 		t.Errorf("%d maps were taken, want 2 to %d", len(model.taken), most)
 	}
-	lines := bufio.NewScanner(response.Body)
-	for lines.Scan() && lines.Text() != "event: experts" {
-	}
+	awaitMap()
 	lines.Scan()
 	layers := gjson.Get(strings.TrimPrefix(lines.Text(), "data: "), "layers").Array()
 	for _, layer := range layers {
