@@ -18,8 +18,8 @@ func TestStockToolsRun(t *testing.T) {
 			t.Error(err)
 		}
 	}
-	for _, name := range []string{"llama-bench", "llama-completion", "llama-quantize", "llama-gguf-split", "llama-tokenize", "test-llama-archs"} {
-		// Some of them exit with 1 after their help.
+	for _, name := range []string{"llama-bench", "llama-completion", "llama-quantize", "llama-gguf-split", "llama-tokenize"} {
+		// Some of them exit with 1 after their help. test-llama-archs may exit before it has printed its own; the engine's tests run it.
 		if out, _ := tools.Command(t.Context(), name, "--help").CombinedOutput(); !strings.Contains(strings.ToLower(string(out)), "usage") {
 			t.Errorf("%s --help printed:\n%s", name, out)
 		}
