@@ -51,6 +51,9 @@ func (s *Seam) guess(now int, worker *llama.Worker) {
 		if ids == nil {
 			continue
 		}
+		if target.steered && s.generating {
+			s.steer(target, rankingOf(target, ids.Base()))
+		}
 		a.seen = slices.Grow(a.seen[:0], target.experts)[:target.experts]
 		clear(a.seen)
 		for rank := range int(ids.NE[0]) {

@@ -164,9 +164,9 @@ func (r *replay) run(g *graph, now, target *router, worker *llama.Worker) *llama
 		case t.ViewSrc == nil:
 			c.Data, data = data, unsafe.Add(data, offheap.RoundUp(t.Bytes(), 64))
 		case t.Op == llama.OpReshape:
-			c.Data = c.Src[0].Data
+			c.ViewSrc, c.Data = c.Src[0].Base(), c.Src[0].Data
 		case base >= 0:
-			c.Data = unsafe.Add(copies[base].Data, t.ViewOffs)
+			c.ViewSrc, c.Data = &copies[base], unsafe.Add(copies[base].Data, t.ViewOffs)
 		default: // it might write to memory of the real graph
 			return nil
 		}

@@ -99,7 +99,7 @@ type layer struct {
 // New returns a seam, which must be closed after its context.
 func New(config Config) *Seam {
 	s := &Seam{Config: config, isWeight: setOf(config.Weights), rows: make([]offheap.Buffer, config.Threads)}
-	s.ahead.depth, s.steering.ranges = 1, map[int]*runningMean{}
+	s.ahead.depth, s.steering.ranges = 1, map[int]runningMean{}
 	for range config.Threads {
 		s.spaces = append(s.spaces, kernel.NewWorkspace())
 	}
@@ -249,6 +249,6 @@ func (s *Seam) Compute(index, thread, threads int) {
 	case !j.sorts:
 		s.multiply(index, thread, threads)
 	case thread == 0:
-		s.steer(j, s.spaces[thread].GGML)
+		s.sortAndSteer(j, s.spaces[thread].GGML)
 	}
 }

@@ -2,6 +2,7 @@ package moe
 
 import (
 	"math"
+	"slices"
 	"unsafe"
 
 	"github.com/bigmoe/bigmoe/internal/llama"
@@ -9,60 +10,86 @@ import (
 
 // steering is the state of cache-aware routing.
 type steering struct {
-	ranges map[int]*runningMean // of max(z) - min(z), by a layer's first bank
-	scores []float64
+	ranges map[int]runningMean // of max(z) - min(z), by a layer's first bank
+	chosen []float64
 }
 
 type runningMean struct{ sum, n float64 }
 
-// steer computes the node that sorts a layer's experts by score, and then
-// moves the cache-aware choice to the front, in the router's own order.
-func (s *Seam) steer(j *job, worker *llama.Worker) {
+// A ranking is one token's experts as a router sorted them, best first.
+type ranking struct {
+	order         []int32
+	scores        []float32 // by expert
+	probabilities bool
+}
+
+func rankingOf(l *layer, sort *llama.Tensor) ranking {
+	return ranking{unsafe.Slice((*int32)(sort.Data), l.experts), unsafe.Slice((*float32)(sort.Src[0].Data), l.experts), isProbability(sort.Src[0])}
+}
+
+// z returns the selection score at a rank. It is -Inf in the groups that the router did not choose.
+func (r ranking) z(rank int) float64 {
+	score := float64(r.scores[r.order[rank]])
+	if r.probabilities { // the logit, less a constant
+		return math.Log(max(score, 0))
+	}
+	return score
+}
+
+// spread returns max(z) - min(z) over the experts that may be chosen.
+func (r ranking) spread() float64 {
+	last := len(r.order) - 1
+	for last > 0 && math.IsInf(r.z(last), -1) {
+		last--
+	}
+	return r.z(0) - r.z(last)
+}
+
+// sortAndSteer computes the node that sorts a layer's experts by score.
+func (s *Seam) sortAndSteer(j *job, worker *llama.Worker) {
 	worker.RunCopy(&j.original)
-	l, scores := &s.graph.layers[j.layer], j.node.Src[0]
 	if !s.generating {
 		return
 	}
-	order := unsafe.Slice((*int32)(j.node.Data), l.experts)
-	z, logarithm := s.steering.scores[:0], isProbability(scores)
-	low, high := math.Inf(1), math.Inf(-1)
-	for _, score := range unsafe.Slice((*float32)(scores.Data), l.experts) {
-		value := float64(score)
-		if logarithm { // the logits, less a constant
-			value = math.Log(max(value, 0))
-		}
-		if z = append(z, value); !math.IsInf(value, -1) { // as the experts of the groups not chosen are
-			low, high = min(low, value), max(high, value)
-		}
-	}
-	s.steering.scores = z
+	l := &s.graph.layers[j.layer]
+	r := rankingOf(l, j.node)
 	mean := s.steering.ranges[l.banks[0]]
-	if mean == nil {
-		mean = &runningMean{}
-		s.steering.ranges[l.banks[0]] = mean
-	}
-	mean.sum, mean.n = mean.sum+high-low, mean.n+1
+	s.steering.ranges[l.banks[0]] = runningMean{mean.sum + r.spread(), mean.n + 1}
+	s.steer(l, r)
+}
 
-	used := int(l.ids.NE[0])
-	for rank, expert := range order {
-		if rank < min(2, used-1) || s.held(l, int(expert)) {
-			z[expert] += s.Lossy.CacheAware * mean.sum / mean.n
+// steer moves the cache-aware choice to the front of a ranking, in the router's own order.
+// It changes nothing else, so lookahead steers its guesses with it too.
+func (s *Seam) steer(l *layer, r ranking) {
+	mean, used := s.steering.ranges[l.banks[0]], int(l.ids.NE[0])
+	if mean.n == 0 {
+		mean = runningMean{r.spread(), 1}
+	}
+	bonus, chosen := s.Lossy.CacheAware*mean.sum/mean.n, s.steering.chosen[:0]
+	for rank := range used {
+		if chosen = append(chosen, r.z(rank)); rank < min(2, used-1) || s.held(l, int(r.order[rank])) {
+			chosen[rank] += bonus
 		}
 	}
-	// Each expert in turn displaces the weakest of those chosen, if it is stronger.
-	for next := used; next < len(order); next++ {
+	// Each cached expert in turn displaces the weakest of those chosen, until none can.
+	for next := used; next < len(r.order); next++ {
 		weakest := 0
-		for rank := range used {
-			if z[order[rank]] <= z[order[weakest]] {
+		for rank := range chosen {
+			if chosen[rank] <= chosen[weakest] {
 				weakest = rank
 			}
 		}
-		if expert := order[next]; z[expert] > z[order[weakest]] {
-			order[next] = order[weakest]
-			copy(order[weakest:used], order[weakest+1:used])
-			order[used-1] = expert
+		expert, raised := r.order[next], r.z(next)+bonus
+		if raised <= chosen[weakest] {
+			break
+		}
+		if s.held(l, int(expert)) {
+			r.order[next] = r.order[weakest]
+			copy(r.order[weakest:used], r.order[weakest+1:used])
+			r.order[used-1], chosen = expert, append(slices.Delete(chosen, weakest, weakest+1), raised)
 		}
 	}
+	s.steering.chosen = chosen
 }
 
 // isProbability reports whether scores are a softmax's output, at most masked by group.
