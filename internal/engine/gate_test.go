@@ -99,6 +99,18 @@ func TestGateSettings(t *testing.T) {
 	}
 }
 
+// From 512 positions on, ggml shares one token's attention among its threads, and rounds by their number.
+func TestGateLongContexts(t *testing.T) {
+	for i, arch := range routers {
+		if testing.Short() && arch != synth.GPTOSS {
+			continue
+		}
+		config := small()
+		config.Batch, config.Context, config.Threads = 280, 768, 1+i%3
+		t.Run(string(arch), func(t *testing.T) { gate(t, synth.Spec{Architecture: arch, Layers: 2}, config) })
+	}
+}
+
 // Outside the gates only a prompt's last token has logits, so other batches leave the last layer empty.
 func TestGateBatchesWithoutLogits(t *testing.T) {
 	for _, arch := range routers {

@@ -5,3 +5,5 @@ package kernel
 import "github.com/bigmoe/bigmoe/internal/llama"
 
 func candidates(llama.Type) []candidate { return nil }
+
+func attentionCandidates() []*Attention { return nil }

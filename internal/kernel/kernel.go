@@ -38,6 +38,7 @@ type Cell struct{ In, Out unsafe.Pointer }
 type Workspace struct {
 	GGML          *llama.Worker
 	in, out, tile offheap.Buffer
+	softmaxes     [2]softmax
 }
 
 // NewWorkspace returns a workspace, which must be closed.

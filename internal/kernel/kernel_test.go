@@ -35,7 +35,7 @@ func eachKernel(t *testing.T, test func(t *testing.T, typ llama.Type, k Kernel))
 }
 
 // guarded returns n elements that end gap bytes before a page that faults.
-func guarded[T any](t *testing.T, n, gap int) []T {
+func guarded[T any](t testing.TB, n, gap int) []T {
 	size, page := n*int(unsafe.Sizeof(*new(T)))+gap, os.Getpagesize()
 	end := offheap.RoundUp(size, page)
 	block, err := offheap.Alloc(int64(end + page))

@@ -53,3 +53,10 @@ func randomInput(r *rand.Rand, input []float32) {
 		input[i] = float32(r.NormFloat64())
 	}
 }
+
+// randomHalves are of either sign, and between 1/8 and 2.
+func randomHalves(r *rand.Rand, halves []uint16) {
+	for i := range halves {
+		halves[i] = 0x3000 | uint16(r.Uint32())&0x8fff
+	}
+}

@@ -63,6 +63,7 @@ var c struct {
 	getNoAlloc   uintptr
 	setNoAlloc   func(ctx uintptr, on bool)
 	opName       func(op Op) string
+	unaryName    func(op int32) string
 	typeName     func(t Type) string
 	typeSize     func(t Type) uintptr
 	blockLen     func(t Type) int64
@@ -162,6 +163,7 @@ func symbols() map[string]any {
 		"ggml_get_no_alloc":                &c.getNoAlloc,
 		"ggml_set_no_alloc":                &c.setNoAlloc,
 		"ggml_op_name":                     &c.opName,
+		"ggml_unary_op_name":               &c.unaryName,
 		"ggml_type_name":                   &c.typeName,
 		"ggml_type_size":                   &c.typeSize,
 		"ggml_blck_size":                   &c.blockLen,

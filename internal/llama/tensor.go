@@ -2,6 +2,7 @@ package llama
 
 import (
 	"bytes"
+	"math"
 	"unsafe"
 )
 
@@ -9,13 +10,15 @@ import (
 type Op int32
 
 // Op numbers move between releases, so Load finds them by name.
-var OpNone, OpAdd, OpMul, OpScale, OpNorm, OpRMSNorm, OpMulMat, OpMulMatID, OpGetRows, OpSetRows, OpReshape, OpSoftMax, OpArgsort, opCustom Op
+var OpNone, OpAdd, OpMul, OpScale, OpNorm, OpRMSNorm, OpMulMat, OpMulMatID, OpGetRows, OpSetRows, OpReshape, OpSoftMax, OpArgsort, OpAttention, opUnary, opCustom Op
+
+var unaryExp int32
 
 func findOps() {
 	wanted := map[string]*Op{
 		"NONE": &OpNone, "ADD": &OpAdd, "MUL": &OpMul, "SCALE": &OpScale, "NORM": &OpNorm, "RMS_NORM": &OpRMSNorm,
 		"MUL_MAT": &OpMulMat, "MUL_MAT_ID": &OpMulMatID, "GET_ROWS": &OpGetRows, "SET_ROWS": &OpSetRows, "RESHAPE": &OpReshape,
-		"SOFT_MAX": &OpSoftMax, "ARGSORT": &OpArgsort, "CUSTOM": &opCustom,
+		"SOFT_MAX": &OpSoftMax, "ARGSORT": &OpArgsort, "FLASH_ATTN_EXT": &OpAttention, "UNARY": &opUnary, "CUSTOM": &opCustom,
 	}
 	for op := Op(0); len(wanted) > 0; op++ {
 		name := op.String()
@@ -23,6 +26,9 @@ func findOps() {
 			*target = op
 			delete(wanted, name)
 		}
+	}
+	for c.unaryName(unaryExp) != "EXP" {
+		unaryExp++
 	}
 }
 
@@ -75,6 +81,17 @@ func (t *Tensor) Skip() { t.flags &^= flagCompute }
 
 // HasHint reports whether a MUL_MAT asks for an algorithm other than the plain product.
 func (t *Tensor) HasHint() bool { return t.opParams[1] != 0 }
+
+// AttentionScale returns what a FLASH_ATTN_EXT multiplies its scores by, and
+// whether that is all it does to them: no ALiBi slopes and no soft cap.
+func (t *Tensor) AttentionScale() (scale float32, plain bool) {
+	return math.Float32frombits(uint32(t.opParams[0])), t.opParams[1] == 0 && t.opParams[2] == 0
+}
+
+// SetAttentionScale makes t a plain FLASH_ATTN_EXT.
+func (t *Tensor) SetAttentionScale(scale float32) {
+	t.Op, t.opParams = OpAttention, [16]int32{int32(math.Float32bits(scale))}
+}
 
 // Buffer identifies the allocation that holds the tensor.
 func (t *Tensor) Buffer() Buffer { return Buffer(t.buffer) }

@@ -1,6 +1,7 @@
 package llama
 
 import (
+	"runtime"
 	"unsafe"
 
 	"github.com/ebitengine/purego"
@@ -43,6 +44,28 @@ func (w *Worker) Run(nodes []Tensor) {
 	}
 	// Only an abort callback makes the CPU backend fail, and this one has none.
 	purego.SyscallN(c.graphCompute, w.backend, w.graph)
+}
+
+// RunOn is Run on several threads, for comparing with a result that depends on their number.
+func (w *Worker) RunOn(threads int, nodes []Tensor) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		runtime.LockOSThread() // never unlocked, so that OpenMP's team ends with the thread
+		c.cpuSetThreads(w.backend, int32(threads))
+		w.Run(nodes)
+		c.cpuSetThreads(w.backend, 1)
+	}()
+	<-done
+}
+
+// Exp raises e to each of x, which must be off the Go heap, with the C library that ggml uses.
+func (w *Worker) Exp(x []float32) {
+	t := offheap.Slice[Tensor](&w.tensors, 2)
+	t[1] = Matrix(F32, unsafe.Pointer(&x[0]), len(x), 1, 4*len(x))
+	t[0] = t[1]
+	t[0].Op, t[0].opParams[0], t[0].Src[0] = opUnary, unaryExp, &t[1]
+	w.Run(t[:1])
 }
 
 // RunCopy computes one node that may be on the Go heap.

@@ -77,9 +77,10 @@ type job struct {
 	node      *llama.Tensor
 	original  llama.Tensor // as it was before it was taken over
 	role      Role
-	sorts     bool // it is the router's sort, for cache-aware routing
-	layer     int  // in graph.layers, for experts
-	sameInput bool // as the product before it
+	sorts     bool              // it is the router's sort, for cache-aware routing
+	attention *kernel.Attention // for a node of attention
+	layer     int               // in graph.layers, for experts
+	sameInput bool              // as the product before it
 }
 
 // A layer is the products that share one routing.
@@ -175,6 +176,12 @@ func (s *Seam) Visit(ctx *llama.Context, node *llama.Tensor, fresh bool) {
 		node.Skip() // nothing may compute on memory that holds no weights
 		return
 	}
+	if s.Kernels && node.Op == llama.OpAttention {
+		if attention := kernel.ForAttention(node); attention != nil {
+			g.takeOver(ctx, job{node: node, original: *node, attention: attention})
+		}
+		return
+	}
 	if role == Dense && !s.accelerates(node) {
 		return
 	}
@@ -246,6 +253,8 @@ func (s *Seam) Compute(index, thread, threads int) {
 	switch j := &s.graph.jobs[index]; {
 	case j.role == Table:
 		s.gatherRows(j.node, thread, threads)
+	case j.attention != nil:
+		j.attention.Attend(s.spaces[thread], &j.original, thread, threads, s.Cache.Poll)
 	case !j.sorts:
 		s.multiply(index, thread, threads)
 	case thread == 0:

@@ -1,0 +1,129 @@
+package kernel
+
+import (
+	"unsafe"
+
+	"github.com/bigmoe/bigmoe/internal/llama"
+	"github.com/bigmoe/bigmoe/internal/offheap"
+)
+
+// Attention computes ggml's FLASH_ATTN_EXT for a few tokens. It is safe for concurrent use.
+//
+// ggml takes each head through the whole context alone, one position at a time.
+// Here the heads that share keys and values take a span of positions together,
+// so those are fetched and widened once, and each step is a loop of its own.
+// Every head still sees ggml's operations in ggml's order.
+type Attention struct {
+	name string
+	// round rounds floats to the nearest halves, and fromHalf widens one.
+	round    func(out []float32, in *float32)
+	fromHalf func(half uint16) float32
+	// widen converts one row of halves for each position, and prefetches the rows that follow.
+	widen func(out *float32, rows unsafe.Pointer, stride int, positions []int32, cols int)
+	// score multiplies a query by a multiple of four keys.
+	score func(out, query, keys *float32, n, cols int)
+	// mix adds values to a head's sums, which it rounds to halves after each. A negative
+	// weight marks a new highest score: it scales the sums, and its value counts once.
+	mix func(sums, total, values *float32, weights []float32, cols int)
+	// blend sets each sum to sum*keep + other*add, rounding the second product alone.
+	blend func(sums, others []float32, keep, add float32)
+
+	fusesSinks bool // Clang adds a sink's weight in a fused multiply-add, and GCC does not
+}
+
+func (a *Attention) String() string { return a.name }
+
+const (
+	headUnit    = 64     // a head's width must be a multiple of this, or ggml sums a remainder in another way
+	tiledTokens = 64     // from this many, ggml attends in tiles
+	splitFrom   = 512    // from this many positions, ggml gives each thread a part of one token's context
+	masked      = 0xfc00 // a half's -Inf
+
+	mostHeads = 16  // that go through the context together
+	span      = 256 // positions between calls of ggml's exponential
+	strip     = 16  // positions that are widened at a time, and stay in the first-level cache
+)
+
+// attends reports whether node is the plain attention, over halves, that Attention computes.
+func attends(node *llama.Tensor) bool {
+	if node.Op != llama.OpAttention {
+		return false
+	}
+	q, k, v, mask := node.Src[0], node.Src[1], node.Src[2], node.Src[3]
+	_, plain := node.AttentionScale()
+	return plain && q.Type == llama.F32 && k.Type == llama.F16 && v.Type == llama.F16 &&
+		q.NE[1] < tiledTokens && q.NE[3] == 1 && k.NE[2] == v.NE[2] && k.NE[0]%headUnit == 0 && v.NE[0]%headUnit == 0 &&
+		mask != nil && mask.Type == llama.F16 && mask.NE[2] == 1
+}
+
+// Attend computes one thread's share of node, and calls between now and then.
+// threads must be as many as ggml runs the graph on: its rounding depends on that.
+func (a *Attention) Attend(w *Workspace, node *llama.Tensor, thread, threads int, between func()) {
+	q, k := node.Src[0], node.Src[1]
+	tokens, sharing := int(q.NE[1]), int(q.NE[2]/k.NE[2])
+	// Rows go by the keys that they use, then by token, then by head.
+	for row, end := q.Rows()*thread/threads, q.Rows()*(thread+1)/threads; row < end; {
+		g := group{Attention: a, w: w, node: node, between: between, kv: row / sharing / tokens, token: row / sharing % tokens}
+		g.first, g.heads = g.kv*sharing+row%sharing, min(end-row, sharing-row%sharing, mostHeads)
+		g.attend(threads)
+		row += g.heads
+	}
+}
+
+// A group is one token's heads that share keys and values.
+type group struct {
+	*Attention
+	w       *Workspace
+	node    *llama.Tensor
+	between func()
+
+	token, kv, first, heads int
+	keyCols, valueCols      int
+	queries, widened        []float32
+	*attentionSpace
+}
+
+// attentionSpace is a group's scratch memory, apart from what depends on the width of a head.
+type attentionSpace struct {
+	weights   [mostHeads * span]float32
+	bias      [span]float32
+	positions [span + strip]int32 // widen reads a strip ahead
+	rises     [mostHeads * span]int32
+}
+
+func (g *group) attend(threads int) {
+	q, length := g.node.Src[0], int(g.node.Src[1].NE[1])
+	whole, part := g.reserve()
+	for h := range g.heads {
+		g.round(g.queries[h*g.keyCols:][:g.keyCols], (*float32)(q.Row(g.token, g.first+h)))
+	}
+	if q.NE[1] > 1 || length < splitFrom {
+		g.cover(whole, 0, length)
+	} else {
+		g.clear(whole)
+		for from, size := 0, (length+threads-1)/threads; from < length; from += size {
+			g.cover(part, from, min(from+size, length))
+			g.merge(whole, part)
+		}
+	}
+	for h := range g.heads {
+		out, inverse := unsafe.Slice((*float32)(g.node.Row(g.first+h, g.token)), g.valueCols), float32(0)
+		if whole.total[h] != 0 {
+			inverse = 1 / whole.total[h]
+		}
+		for i, sum := range g.sumsOf(whole, h) {
+			out[i] = sum * inverse
+		}
+	}
+}
+
+func (g *group) reserve() (whole, part *softmax) {
+	g.keyCols, g.valueCols = int(g.node.Src[1].NE[0]), int(g.node.Src[2].NE[0])
+	g.attentionSpace = &offheap.Slice[attentionSpace](&g.w.tile, 1)[0]
+	g.queries = offheap.Slice[float32](&g.w.in, g.heads*g.keyCols+strip*max(g.keyCols, g.valueCols))
+	g.widened = g.queries[g.heads*g.keyCols:]
+	sums := offheap.Slice[float32](&g.w.out, 2*g.heads*g.valueCols)
+	whole, part = &g.w.softmaxes[0], &g.w.softmaxes[1]
+	whole.sums, part.sums = sums[:len(sums)/2], sums[len(sums)/2:]
+	return whole, part
+}

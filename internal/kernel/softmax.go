@@ -1,0 +1,135 @@
+package kernel
+
+import (
+	"math"
+	"unsafe"
+
+	"github.com/bigmoe/bigmoe/internal/offheap"
+)
+
+// A softmax is each head's weighted sum of values over some positions, not yet divided by the total of the weights.
+type softmax struct {
+	sums           []float32
+	highest, total [mostHeads]float32
+}
+
+var minusInfinity = float32(math.Inf(-1))
+
+func (g *group) clear(s *softmax) {
+	clear(s.sums)
+	for h := range g.heads {
+		s.highest[h], s.total[h] = minusInfinity, 0
+	}
+}
+
+func (g *group) sumsOf(s *softmax, head int) []float32 {
+	return s.sums[head*g.valueCols:][:g.valueCols]
+}
+
+// cover sets s from a range of positions.
+func (g *group) cover(s *softmax, from, to int) {
+	g.clear(s)
+	mask, n := unsafe.Slice((*uint16)(g.node.Src[3].Row(g.token, 0)), to), 0
+	for position := from; position < to; position++ {
+		if bias := mask[position]; bias != masked {
+			g.positions[n], g.bias[n] = int32(position), 0
+			if bias != 0 {
+				g.bias[n] = g.fromHalf(bias)
+			}
+			n++
+		}
+		if n == span || n > 0 && position == to-1 {
+			g.add(s, n)
+			n = 0
+		}
+	}
+	if sinks := g.node.Src[4]; sinks != nil && from == 0 {
+		g.sink(s, unsafe.Slice((*float32)(sinks.Data), g.first+g.heads)[g.first:])
+	}
+}
+
+// add takes the first n of g.positions into s.
+func (g *group) add(s *softmax, n int) {
+	k, v, room := g.node.Src[1], g.node.Src[2], offheap.RoundUp(n, 4)
+	for i := range strip { // so that the next span's rows, which most likely follow, are prefetched
+		g.positions[n+i] = g.positions[n-1] + 1 + int32(i)
+	}
+	for at := 0; at < n; at += strip {
+		some := g.positions[at:min(at+strip, n)]
+		g.widen(&g.widened[0], k.Row(0, g.kv), int(k.NB[1]), some, g.keyCols)
+		for h := range g.heads {
+			g.score(&g.weights[h*room+at], &g.queries[h*g.keyCols], &g.widened[0], min(strip, room-at), g.keyCols)
+		}
+	}
+	g.weigh(s, n, room)
+	for at := 0; at < n; at += strip {
+		some := g.positions[at:min(at+strip, n)]
+		g.widen(&g.widened[0], v.Row(0, g.kv), int(v.NB[1]), some, g.valueCols)
+		for h := range g.heads {
+			g.mix(&s.sums[h*g.valueCols], &s.total[h], &g.widened[0], g.weights[h*room+at:][:len(some)], g.valueCols)
+		}
+	}
+	g.between()
+}
+
+// weigh turns each head's n scores, room apart, into weights for mix.
+func (g *group) weigh(s *softmax, n, room int) {
+	scale, _ := g.node.AttentionScale()
+	rises := g.rises[:0]
+	for h := range g.heads {
+		highest, scores := s.highest[h], g.weights[h*room:][:n]
+		for i, bias := range g.bias[:len(scores)] {
+			score := float32(scores[i]*scale) + bias
+			if scores[i] = score - highest; score > highest {
+				scores[i], highest, rises = highest-score, score, append(rises, int32(h*room+i))
+			}
+		}
+		s.highest[h] = highest
+		clear(g.weights[h*room+n : (h+1)*room])
+	}
+	g.w.GGML.Exp(g.weights[:g.heads*room])
+	for _, at := range rises {
+		g.weights[at] = -g.weights[at]
+	}
+}
+
+// sink adds to each head a position that has a score and no value.
+func (g *group) sink(s *softmax, scores []float32) {
+	for h, score := range scores {
+		g.weights[h] = min(score-s.highest[h], s.highest[h]-score)
+	}
+	g.w.GGML.Exp(g.weights[:g.heads])
+	for h, score := range scores {
+		weight, sums := g.weights[h], g.sumsOf(s, h)
+		if score <= s.highest[h] {
+			s.total[h] += weight
+			continue
+		}
+		for i := range sums {
+			sums[i] *= weight
+		}
+		if s.highest[h] = score; g.fusesSinks {
+			g.blend(s.total[h:h+1], one, weight, 1)
+		} else {
+			s.total[h] = float32(s.total[h]*weight) + 1
+		}
+	}
+}
+
+var one = []float32{1}
+
+// merge adds part to whole, at the scale of the higher of their scores.
+func (g *group) merge(whole, part *softmax) {
+	for h := range g.heads {
+		highest := max(whole.highest[h], part.highest[h])
+		g.weights[2*h], g.weights[2*h+1] = whole.highest[h]-highest, part.highest[h]-highest
+	}
+	g.w.GGML.Exp(g.weights[:2*g.heads])
+	for h := range g.heads {
+		if keep, add := g.weights[2*h], g.weights[2*h+1]; part.total[h] != 0 {
+			g.blend(g.sumsOf(whole, h), g.sumsOf(part, h), keep, add)
+			g.blend(whole.total[h:h+1], part.total[h:h+1], keep, add)
+			whole.highest[h] = max(whole.highest[h], part.highest[h])
+		}
+	}
+}
