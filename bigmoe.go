@@ -78,5 +78,5 @@ func Verify(ctx context.Context, path string, options Options, promptTokens, gen
 	if err := requireLlama(ctx, options.Progress); err != nil {
 		return Verdict{}, err
 	}
-	return engine.Verify(ctx, path, options.engineConfig(), promptTokens, generated)
+	return engine.Verify(ctx, path, options.EngineConfig(), promptTokens, generated)
 }

@@ -53,7 +53,7 @@ func (m *Model) relieveWhileIdle() {
 }
 
 func prepare(ctx context.Context, path string, options Options) (*engine.Engine, error) {
-	config := options.engineConfig()
+	config := options.EngineConfig()
 	if err := config.Check(); err != nil {
 		return nil, err
 	}

@@ -59,7 +59,7 @@ const (
 )
 
 // Check refuses options that could suit no model. Open calls it too.
-func (o Options) Check() error { return o.engineConfig().Check() }
+func (o Options) Check() error { return o.EngineConfig().Check() }
 
 func (o Options) notice(text string) {
 	if o.Notice != nil {
@@ -74,7 +74,8 @@ func (o Options) checkpoints() int {
 	return session.Checkpoints
 }
 
-func (o Options) engineConfig() engine.Config {
+// EngineConfig is for this module's own tools, which drive the engine token by token. Its type may change in any release.
+func (o Options) EngineConfig() engine.Config {
 	return engine.Config{
 		Request: plan.Request{
 			Memory: o.Memory, Cache: o.Cache, Context: o.Context, Batch: o.Batch, Threads: o.Threads, Readers: o.Readers,

@@ -9,7 +9,6 @@ import (
 
 	"github.com/bigmoe/bigmoe"
 	"github.com/bigmoe/bigmoe/internal/engine"
-	"github.com/bigmoe/bigmoe/internal/flash"
 	"github.com/bigmoe/bigmoe/internal/llama"
 	"github.com/bigmoe/bigmoe/internal/plan"
 	"github.com/bigmoe/bigmoe/internal/prompt"
@@ -113,13 +112,9 @@ func (s *scorer) load(ctx context.Context, e *engine.Engine, o bigmoe.Options) (
 	if err := s.tokenize(e); err != nil {
 		return err
 	}
-	window := cmp.Or(o.Context, min(len(s.tokens), defaultWindow, cmp.Or(e.Model.TrainedContext(), defaultWindow)))
-	err = e.Prepare(engine.Config{
-		Request: plan.Request{Memory: o.Memory, Cache: o.Cache, Context: window, Batch: o.Batch, Threads: o.Threads, Readers: o.Readers, Dense: o.DenseWeights},
-		Flash:   flash.Options{Buffered: o.NoDirectIO, Notice: o.Notice},
-		Lossy:   o.Lossy, NoLookahead: o.NoLookahead, NoKernels: o.NoKernels, PlainReaders: o.NoAsyncIO,
-	})
-	if err != nil {
+	config := o.EngineConfig()
+	config.Context, config.Checkpoints = cmp.Or(o.Context, min(len(s.tokens), defaultWindow, cmp.Or(e.Model.TrainedContext(), defaultWindow))), 0
+	if err := e.Prepare(config); err != nil {
 		return err
 	}
 	if s.first != nil {
