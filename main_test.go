@@ -9,6 +9,7 @@ import (
 
 	"github.com/bigmoe/bigmoe"
 	"github.com/bigmoe/bigmoe/internal/synth"
+	"github.com/bigmoe/bigmoe/internal/synth/synthtest"
 )
 
 var modelPath string
@@ -39,9 +40,7 @@ func must(t *testing.T, err error) {
 func write(t *testing.T, spec synth.Spec) string {
 	t.Helper()
 	spec.Layers, spec.Experts, spec.Used = 2, 4, 2
-	shards, err := synth.Write(filepath.Join(t.TempDir(), "model.gguf"), spec)
-	must(t, err)
-	return shards[0]
+	return synthtest.Model(t, spec)
 }
 
 // open keeps no state on disk unless o names a folder.

@@ -15,6 +15,7 @@ import (
 	"github.com/bigmoe/bigmoe/internal/llamadist"
 	"github.com/bigmoe/bigmoe/internal/size"
 	"github.com/bigmoe/bigmoe/internal/synth"
+	"github.com/bigmoe/bigmoe/internal/synth/synthtest"
 )
 
 func TestSizesAsPeopleTypeThem(t *testing.T) {
@@ -35,7 +36,7 @@ func TestPlanReadsNoWeights(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("counts reads in /proc")
 	}
-	model := writeModel(t, synth.Spec{Architecture: synth.Dense, Layers: 64})[0] // 27 MB
+	model := synthtest.Model(t, synth.Spec{Architecture: synth.Dense, Layers: 64}) // 27 MB
 	contains(t, program(t, "plan", model).exits(0).out.String(), "budget", "threads", "KV cache", "total")
 	read := func() int64 { // a finished child's reads count as its parent's
 		n, err := strconv.ParseInt(regexp.MustCompile(`rchar: (\d+)`).FindStringSubmatch(readFile(t, "/proc/self/io"))[1], 10, 64)

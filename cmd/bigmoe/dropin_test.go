@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/bigmoe/bigmoe/internal/synth"
+	"github.com/bigmoe/bigmoe/internal/synth/synthtest"
 )
 
 func dropIn(t *testing.T, model, flags string, more ...string) *child {
@@ -79,7 +80,7 @@ func TestDropInAnswersAsRunDoes(t *testing.T) {
 
 func TestDropInRecords(t *testing.T) {
 	model, dir := filepath.Join(t.TempDir(), "a b,=c.gguf"), t.TempDir()
-	must(t, os.Rename(writeModel(t, synth.Spec{Layers: 4, Experts: 32})[0], model))
+	must(t, os.Rename(synthtest.Model(t, synth.Spec{Layers: 4, Experts: 32}), model))
 	csv, routes, reads := filepath.Join(dir, "csv"), filepath.Join(dir, "routes"), filepath.Join(dir, "reads")
 	out := dropIn(t, model, "--moe-stream --cache-mb auto --cache-ceil-mb 8 --drop-cold-experts 1 --overlap --predict-prefetch -p Hi",
 		"--csv", csv, "--route-trace", routes, "--io-trace", reads).exits(0, "lossy", "cache=8 MiB").out.String()
@@ -244,7 +245,7 @@ func TestSessionServesItsQueueAfterEndOfInput(t *testing.T) {
 func TestSessionThinks(t *testing.T) {
 	const turns = "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}<|im_start|>assistant\n"
 	for control, ending := range map[string]string{"template": "<think>{% if not enable_thinking %}</think>{% endif %}", "prefill": "<think>"} {
-		model := writeModel(t, synth.Spec{Layers: 2, Template: turns + ending})[0]
+		model := synthtest.Model(t, synth.Spec{Layers: 2, Template: turns + ending})
 		f := openFrontEnd(t, model, "--chatml --no-think")
 		f.expect("READY", 0)
 		contains(t, f.out.String(), `"think_ctl":"`+control+`"`)

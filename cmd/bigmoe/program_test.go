@@ -13,6 +13,7 @@ import (
 	"github.com/bigmoe/bigmoe/internal/llamadist"
 	"github.com/bigmoe/bigmoe/internal/llamatest"
 	"github.com/bigmoe/bigmoe/internal/synth"
+	"github.com/bigmoe/bigmoe/internal/synth/synthtest"
 )
 
 const beProgram = "BIGMOE_TEST_BE_PROGRAM"
@@ -31,14 +32,7 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func writeModel(t *testing.T, spec synth.Spec) []string {
-	t.Helper()
-	shards, err := synth.Write(filepath.Join(t.TempDir(), "model.gguf"), spec)
-	must(t, err)
-	return shards
-}
-
-func smallModel(t *testing.T) string { return writeModel(t, synth.Spec{Layers: 2})[0] }
+func smallModel(t *testing.T) string { return synthtest.Model(t, synth.Spec{Layers: 2}) }
 
 func writeFile(t *testing.T, name, text string) string {
 	t.Helper()

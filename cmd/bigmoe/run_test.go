@@ -15,6 +15,7 @@ import (
 	"github.com/bigmoe/bigmoe/internal/llamatest"
 	"github.com/bigmoe/bigmoe/internal/size"
 	"github.com/bigmoe/bigmoe/internal/synth"
+	"github.com/bigmoe/bigmoe/internal/synth/synthtest"
 )
 
 // rows returns a whole CSV's steps.
@@ -55,7 +56,7 @@ func TestOutputs(t *testing.T) {
 }
 
 func TestReasoningStaysOffStandardOutput(t *testing.T) {
-	model := writeModel(t, synth.Spec{Layers: 2, Template: synth.ChatML + "{# </think> #}{{ '<think>\n' }}"})[0]
+	model := synthtest.Model(t, synth.Spec{Layers: 2, Template: synth.ChatML + "{# </think> #}{{ '<think>\n' }}"})
 	r, plain := greedy(t, model, "Hello", "--json").exits(0).report(), greedy(t, model, "Hello")
 	if plain.exits(0, r.Reasoning); r.Reasoning == "" || r.Text != "" || plain.out.String() != "" {
 		t.Errorf("%+v, and stdout %q", r, &plain.out)
@@ -107,9 +108,9 @@ func TestGreedyTextIsStocks(t *testing.T) {
 
 func TestRefusedModels(t *testing.T) {
 	whole := readFile(t, smallModel(t))
-	missing, foreign := writeModel(t, synth.Spec{Layers: 2, Shards: 3}), writeModel(t, synth.Spec{Layers: 2, Shards: 3})
+	missing, foreign := synthtest.Shards(t, synth.Spec{Layers: 2, Shards: 3}), synthtest.Shards(t, synth.Spec{Layers: 2, Shards: 3})
 	must(t, os.Remove(missing[2]))
-	must(t, os.Rename(writeModel(t, synth.Spec{Layers: 3, Shards: 3})[1], foreign[1]))
+	must(t, os.Rename(synthtest.Shards(t, synth.Spec{Layers: 3, Shards: 3})[1], foreign[1]))
 	for path, words := range map[string][]string{
 		writeFile(t, "cut.gguf", whole[:len(whole)/2]):                                {"cut.gguf", "cut short", "download"},
 		writeFile(t, "page.gguf", "<!DOCTYPE html><html><body>Sign in</body></html>"): {"page.gguf", "web page", "download"},
@@ -124,9 +125,9 @@ func TestRefusedModels(t *testing.T) {
 }
 
 func TestWaysToNameAModel(t *testing.T) {
-	shards, links := writeModel(t, synth.Spec{Layers: 2, Shards: 3}), t.TempDir()
+	shards, links := synthtest.Shards(t, synth.Spec{Layers: 2, Shards: 3}), t.TempDir()
 	want := greedy(t, smallModel(t), "Hello").exits(0).out.String()
-	for _, shard := range writeModel(t, synth.Spec{Layers: 2, Shards: 3}) {
+	for _, shard := range synthtest.Shards(t, synth.Spec{Layers: 2, Shards: 3}) {
 		blob := filepath.Join(t.TempDir(), "0a1b2c")
 		must(t, os.Rename(shard, blob))
 		must(t, os.Symlink(blob, filepath.Join(links, filepath.Base(shard))))
@@ -139,7 +140,7 @@ func TestWaysToNameAModel(t *testing.T) {
 }
 
 func TestMemory(t *testing.T) {
-	dense := writeModel(t, synth.Spec{Architecture: synth.Dense, Layers: 128})[0] // 55 MB
+	dense := synthtest.Model(t, synth.Spec{Architecture: synth.Dense, Layers: 128}) // 55 MB
 	want := greedy(t, dense, "Hello", "-n", "2").exits(0, "A dense model").out.String()
 	// The least that works is in the refusal.
 	refusal := greedy(t, dense, "Hello", "--memory", "20M").exits(1, "not enough memory", "may use 20 MiB").log.String()
@@ -152,7 +153,7 @@ func TestMemory(t *testing.T) {
 	}
 
 	const budget = 200 * size.MiB
-	large := writeModel(t, synth.Spec{Layers: 16, Experts: 128})[0] // 230 MB
+	large := synthtest.Model(t, synth.Spec{Layers: 16, Experts: 128}) // 230 MB
 	r := greedy(t, large, strings.Repeat("The quick brown fox jumps over 13 lazy dogs. ", 3), "--json", "--memory", size.Format(budget)).exits(0, "Streaming").report()
 	if !r.PeakRSS.Known || r.PeakRSS.Value > budget {
 		t.Errorf("peak %+v", r.PeakRSS)
@@ -172,7 +173,7 @@ func TestInterrupt(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("cannot signal a child")
 	}
-	model := writeModel(t, synth.Spec{Layers: 8})[0]
+	model := synthtest.Model(t, synth.Spec{Layers: 8})
 	for phase, prompt := range map[string]string{"prefill": strings.Repeat("long ", 1400), "decode": "Hello"} {
 		record := writeFile(t, "steps.csv", "")
 		c := greedy(t, model, prompt, "-n", "8000", "--ubatch", "512", "--json", "--csv", record)

@@ -13,6 +13,7 @@ import (
 	"github.com/bigmoe/bigmoe/internal/llamadist"
 	"github.com/bigmoe/bigmoe/internal/llamatest"
 	"github.com/bigmoe/bigmoe/internal/synth"
+	"github.com/bigmoe/bigmoe/internal/synth/synthtest"
 )
 
 func TestMain(m *testing.M) {
@@ -28,13 +29,7 @@ func TestMain(m *testing.M) {
 	}
 }
 
-func smallModel(t *testing.T) string {
-	path := filepath.Join(t.TempDir(), "small.gguf")
-	if _, err := synth.Write(path, synth.Spec{}); err != nil {
-		t.Fatal(err)
-	}
-	return path
-}
+func smallModel(t *testing.T) string { return synthtest.Model(t, synth.Spec{}) }
 
 func TestMeasure(t *testing.T) {
 	self, err := llamadist.Executable()

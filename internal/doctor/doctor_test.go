@@ -13,6 +13,7 @@ import (
 	"github.com/bigmoe/bigmoe/internal/llamatest"
 	"github.com/bigmoe/bigmoe/internal/machine"
 	"github.com/bigmoe/bigmoe/internal/synth"
+	"github.com/bigmoe/bigmoe/internal/synth/synthtest"
 )
 
 func TestMain(m *testing.M) { llamatest.Main(m) }
@@ -35,10 +36,7 @@ func expect(t *testing.T, setup error, model string, level Level, subject, words
 
 func TestExamine(t *testing.T) {
 	server := hubtest.New(t)
-	shards, err := synth.Write(filepath.Join(t.TempDir(), "m.gguf"), synth.Spec{Layers: 2, Shards: 2})
-	if err != nil {
-		t.Fatal(err)
-	}
+	shards := synthtest.Shards(t, synth.Spec{Layers: 2, Shards: 2})
 	expect(t, nil, shards[1], OK, "shards", "2 of 2")
 	expect(t, nil, "", OK, "llama.cpp", "in ")
 	expect(t, errors.New("no library"), shards[0], Broken, "llama.cpp", "no library")

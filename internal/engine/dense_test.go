@@ -8,10 +8,11 @@ import (
 	"github.com/bigmoe/bigmoe/internal/offheap"
 	"github.com/bigmoe/bigmoe/internal/plan"
 	"github.com/bigmoe/bigmoe/internal/synth"
+	"github.com/bigmoe/bigmoe/internal/synth/synthtest"
 )
 
 func TestHardwareBuffers(t *testing.T) {
-	path, refused := fixture(t, synth.Spec{Layers: 2, Shards: 2}), errors.New("refused")
+	path, refused := synthtest.Model(t, synth.Spec{Layers: 2, Shards: 2}), errors.New("refused")
 	want := stock(t, path, small(), 5)
 	defer func() { hardwareBuffer = offheap.HardwareBuffer }()
 	for _, c := range []struct {

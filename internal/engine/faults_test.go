@@ -17,10 +17,11 @@ import (
 	"github.com/bigmoe/bigmoe/internal/machine"
 	"github.com/bigmoe/bigmoe/internal/moe"
 	"github.com/bigmoe/bigmoe/internal/synth"
+	"github.com/bigmoe/bigmoe/internal/synth/synthtest"
 )
 
 func TestFailedReadIsAnErrorAndIsNotCached(t *testing.T) {
-	path := fixture(t, synth.Spec{})
+	path := synthtest.Model(t, synth.Spec{})
 	want := stock(t, path, small(), 20)
 	for _, plain := range []bool{false, true} {
 		var allowed atomic.Int64
@@ -57,7 +58,7 @@ func TestFileChangesUnderABatch(t *testing.T) {
 		"was written to": func(path string) error { return os.Chtimes(path, time.Time{}, time.Now().Add(time.Second)) },
 	} {
 		t.Run(how, func(t *testing.T) {
-			path, config := fixture(t, synth.Spec{}), small()
+			path, config := synthtest.Model(t, synth.Spec{}), small()
 			var armed atomic.Bool
 			config.Flash.Intercept = func(r *flash.Read, _ bool) error {
 				if len(r.Buf) > 4096 && armed.Swap(false) {
@@ -76,7 +77,7 @@ func TestFileChangesUnderABatch(t *testing.T) {
 }
 
 func TestDirectReadsFail(t *testing.T) {
-	path := fixture(t, synth.Spec{Shards: 2})
+	path := synthtest.Model(t, synth.Spec{Shards: 2})
 	want := stock(t, path, small(), 20, 20)
 	if open(t, path, small()).IO() == "buffered" {
 		t.Skip("this file system has no direct reads to take away")
@@ -116,7 +117,7 @@ func TestDirectReadsFail(t *testing.T) {
 }
 
 func TestLoadReadsOnlyTheDenseWeights(t *testing.T) {
-	path, config := fixture(t, synth.Spec{Experts: 128}), small()
+	path, config := synthtest.Model(t, synth.Spec{Experts: 128}), small()
 	var read atomic.Int64
 	config.Flash.Intercept = func(r *flash.Read, _ bool) error { read.Add(int64(r.Need)); return nil }
 	before := charactersRead()
@@ -138,7 +139,7 @@ func charactersRead() (n int64) {
 }
 
 func TestABatchReadsEachExpertOnce(t *testing.T) {
-	path := fixture(t, synth.Spec{})
+	path := synthtest.Model(t, synth.Spec{})
 	for _, cache := range []int64{1, 1 << 20, 4 << 20, 0} {
 		config := small()
 		config.Cache, config.Batch = cache, 200
@@ -166,7 +167,7 @@ func TestLookaheadGuessesEveryKindOfRouter(t *testing.T) {
 	for _, arch := range []synth.Architecture{synth.Split, synth.Fused, synth.GPTOSS, synth.Grouped, synth.Hybrid} {
 		config := small()
 		config.Cache = 4 << 20
-		e := open(t, fixture(t, synth.Spec{Architecture: arch, Experts: 32}), config)
+		e := open(t, synthtest.Model(t, synth.Spec{Architecture: arch, Experts: 32}), config)
 		for _, token := range madeUpPrompt(8, 200) {
 			if _, err := e.Next(t.Context(), token); err != nil {
 				t.Fatal(err)
@@ -179,7 +180,7 @@ func TestLookaheadGuessesEveryKindOfRouter(t *testing.T) {
 }
 
 func TestCancelStopsAStuckRead(t *testing.T) {
-	path, config := fixture(t, synth.Spec{}), small()
+	path, config := synthtest.Model(t, synth.Spec{}), small()
 	want := stock(t, path, config, 20)
 	ctx, cancel := context.WithCancel(t.Context())
 	var armed atomic.Bool
@@ -205,7 +206,7 @@ func TestCancelStopsAStuckRead(t *testing.T) {
 
 // If a graph needs all of a weight that was left on disk, the batch must fail rather than compute on nothing.
 func TestAWeightOnDiskIsNeverComputedOn(t *testing.T) {
-	e, err := Inspect(fixture(t, synth.Spec{}))
+	e, err := Inspect(synthtest.Model(t, synth.Spec{}))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -231,7 +232,7 @@ func TestAWeightOnDiskIsNeverComputedOn(t *testing.T) {
 func TestStockTelemetryIsUnmeasuredNotZero(t *testing.T) {
 	config := small()
 	config.Stock, config.Cache = true, 0
-	step, err := open(t, fixture(t, synth.Spec{}), config).Next(t.Context(), 5)
+	step, err := open(t, synthtest.Model(t, synth.Spec{}), config).Next(t.Context(), 5)
 	if err != nil || step.Stall.Known || step.HitBytes.Known || step.Wall <= 0 || step.RSS.Known != (machine.Usage().RSS != machine.Unmeasured) {
 		t.Errorf("%+v, %v", step, err)
 	}

@@ -14,13 +14,14 @@ import (
 	"github.com/bigmoe/bigmoe/internal/llamadist"
 	"github.com/bigmoe/bigmoe/internal/plan"
 	"github.com/bigmoe/bigmoe/internal/synth"
+	"github.com/bigmoe/bigmoe/internal/synth/synthtest"
 )
 
 // gate requires stock llama.cpp's bits for several turns, with prompts of one
 // token, a batch and a batch and one. It then damages one expert and requires a difference.
 func gate(t *testing.T, spec synth.Spec, config Config) {
 	t.Helper()
-	path := fixture(t, spec)
+	path := synthtest.Model(t, spec)
 	want := stock(t, path, config, 1, config.Batch, config.Batch+1)
 	e := open(t, path, config)
 	e.Trace(0, true)
@@ -114,7 +115,7 @@ func TestGateLongContexts(t *testing.T) {
 // Outside the gates only a prompt's last token has logits, so other batches leave the last layer empty.
 func TestGateBatchesWithoutLogits(t *testing.T) {
 	for _, arch := range routers {
-		path := fixture(t, synth.Spec{Architecture: arch, Layers: 2})
+		path := synthtest.Model(t, synth.Spec{Architecture: arch, Layers: 2})
 		logits := func(config Config) (all [][]float32) {
 			config.AllLogits, config.Threads = false, 1
 			e, tokens := open(t, path, config), madeUpPrompt(80, 200)

@@ -7,6 +7,7 @@ import (
 	"github.com/bigmoe/bigmoe/internal/moe"
 	"github.com/bigmoe/bigmoe/internal/plan"
 	"github.com/bigmoe/bigmoe/internal/synth"
+	"github.com/bigmoe/bigmoe/internal/synth/synthtest"
 )
 
 // mustPlanALongContext requires the plan to count all that llama.cpp allocates for a long context.
@@ -28,14 +29,16 @@ func mustPlanALongContext(t *testing.T, path string) {
 
 func TestPlanCountsALongContext(t *testing.T) {
 	for _, arch := range routers {
-		t.Run(string(arch), func(t *testing.T) { mustPlanALongContext(t, fixture(t, synth.Spec{Architecture: arch, Layers: 2})) })
+		t.Run(string(arch), func(t *testing.T) {
+			mustPlanALongContext(t, synthtest.Model(t, synth.Spec{Architecture: arch, Layers: 2}))
+		})
 	}
 }
 
 // Until a context outgrows the sliding window, a checkpoint grows with it.
 func TestPlanCountsCheckpointsOfAWideWindow(t *testing.T) {
 	const length, checkpoints = 512, 3
-	e := open(t, fixture(t, synth.Spec{Architecture: synth.Fused, Layers: 2}), Config{Request: plan.Request{Context: length, Threads: 1, Checkpoints: checkpoints}})
+	e := open(t, synthtest.Model(t, synth.Spec{Architecture: synth.Fused, Layers: 2}), Config{Request: plan.Request{Context: length, Threads: 1, Checkpoints: checkpoints}})
 	if _, err := e.Decode(t.Context(), madeUpPrompt(length-8, 200), 1); err != nil {
 		t.Fatal(err)
 	}

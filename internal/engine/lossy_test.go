@@ -11,6 +11,7 @@ import (
 	"github.com/bigmoe/bigmoe/internal/llama"
 	"github.com/bigmoe/bigmoe/internal/moe"
 	"github.com/bigmoe/bigmoe/internal/synth"
+	"github.com/bigmoe/bigmoe/internal/synth/synthtest"
 )
 
 // The routers: softmax, a softmax after the choice with a bias, biased sigmoid in groups, biased sigmoid, sigmoid.
@@ -42,7 +43,7 @@ func lossy(l moe.Lossy, cache int64) Config {
 func TestZeroStrengthIsLossless(t *testing.T) {
 	tokens := madeUpPrompt(16, 200)
 	for _, arch := range routers {
-		path := fixture(t, synth.Spec{Architecture: arch})
+		path := synthtest.Model(t, synth.Spec{Architecture: arch})
 		want := generated(t, open(t, path, small()), tokens)
 		// The least strength above zero runs all of the machinery.
 		for _, l := range []moe.Lossy{{ExpertsUsed: 4}, {DropCold: 1e-300, DropInPrefill: true}, {CacheAware: 1e-300}} {
@@ -55,7 +56,7 @@ func TestZeroStrengthIsLossless(t *testing.T) {
 
 func TestExpertsUsedEqualsStock(t *testing.T) {
 	for _, arch := range routers {
-		path := fixture(t, synth.Spec{Architecture: arch})
+		path := synthtest.Model(t, synth.Spec{Architecture: arch})
 		config := lossy(moe.Lossy{ExpertsUsed: 2}, 2<<20)
 		want := stock(t, path, config, 20)
 		mustMatch(t, open(t, path, config), want)
@@ -68,7 +69,7 @@ func TestExpertsUsedEqualsStock(t *testing.T) {
 func TestLossyRepeatsUnderRandomDelays(t *testing.T) {
 	tokens := madeUpPrompt(24, 200)
 	for _, arch := range routers {
-		path := fixture(t, synth.Spec{Architecture: arch})
+		path := synthtest.Model(t, synth.Spec{Architecture: arch})
 		lossless := generated(t, open(t, path, small()), tokens)
 		for _, l := range []moe.Lossy{{DropCold: 1}, {CacheAware: 0.3}, {ExpertsUsed: 3, DropCold: 0.9, DropInPrefill: true, CacheAware: 0.15}} {
 			config := lossy(l, 2<<20)
@@ -187,7 +188,7 @@ func (r *reference) drop(l *referenceLayer, ids []int32, w []float32) []bool {
 func TestLossyMatchesAReference(t *testing.T) {
 	tokens := madeUpPrompt(14, 200)
 	for _, arch := range routers {
-		path := fixture(t, synth.Spec{Architecture: arch})
+		path := synthtest.Model(t, synth.Spec{Architecture: arch})
 		lossless := generated(t, open(t, path, small()), tokens)
 		model, err := llama.LoadStock([]string{path}, nil)
 		if err != nil {
@@ -220,7 +221,7 @@ func TestLossyMatchesAReference(t *testing.T) {
 }
 
 func TestLossyOptionsThatCannotActAreRefused(t *testing.T) {
-	dense, one := fixture(t, synth.Spec{Architecture: synth.Dense}), fixture(t, synth.Spec{Used: 1})
+	dense, one := synthtest.Model(t, synth.Spec{Architecture: synth.Dense}), synthtest.Model(t, synth.Spec{Used: 1})
 	for _, c := range []struct {
 		path  string
 		lossy moe.Lossy

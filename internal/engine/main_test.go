@@ -3,7 +3,6 @@ package engine
 import (
 	"math/rand/v2"
 	"os"
-	"path/filepath"
 	"testing"
 	"time"
 
@@ -12,19 +11,9 @@ import (
 	"github.com/bigmoe/bigmoe/internal/llamatest"
 	"github.com/bigmoe/bigmoe/internal/modelfile"
 	"github.com/bigmoe/bigmoe/internal/plan"
-	"github.com/bigmoe/bigmoe/internal/synth"
 )
 
 func TestMain(m *testing.M) { llamatest.Main(m) }
-
-func fixture(t *testing.T, spec synth.Spec) string {
-	t.Helper()
-	shards, err := synth.Write(filepath.Join(t.TempDir(), "model.gguf"), spec)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return shards[0]
-}
 
 // small is a configuration whose cache holds about a third of a default fixture's experts.
 func small() Config {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/bigmoe/bigmoe/internal/size"
 	"github.com/bigmoe/bigmoe/internal/synth"
+	"github.com/bigmoe/bigmoe/internal/synth/synthtest"
 )
 
 func TestGovernor(t *testing.T) {
@@ -35,7 +36,7 @@ func TestGovernor(t *testing.T) {
 }
 
 func TestPressureChangesNoLogit(t *testing.T) {
-	path, config := fixture(t, synth.Spec{ExpertTypes: mixed}), small()
+	path, config := synthtest.Model(t, synth.Spec{ExpertTypes: mixed}), small()
 	config.Cache, config.Batch = 6<<20, 8
 	want := stock(t, path, config, 30, 30, 30)
 	var e *Engine

@@ -18,6 +18,7 @@ import (
 	"github.com/bigmoe/bigmoe/internal/plan"
 	"github.com/bigmoe/bigmoe/internal/prompt"
 	"github.com/bigmoe/bigmoe/internal/synth"
+	"github.com/bigmoe/bigmoe/internal/synth/synthtest"
 )
 
 func TestMain(m *testing.M) { llamatest.Main(m) }
@@ -40,11 +41,10 @@ func silent(string, int, int) {}
 
 // small returns a model, and options whose cache holds a third of its experts.
 func small(t *testing.T, lossy bigmoe.Lossy) (string, bigmoe.Options) {
-	shards, err := synth.Write(filepath.Join(t.TempDir(), "model.gguf"), synth.Spec{Layers: 2})
+	weights := synthtest.Model(t, synth.Spec{Layers: 2})
+	whole, err := bigmoe.PlanFor(t.Context(), weights, bigmoe.Options{})
 	must(t, err)
-	whole, err := bigmoe.PlanFor(t.Context(), shards[0], bigmoe.Options{})
-	must(t, err)
-	return shards[0], bigmoe.Options{Threads: 1, Cache: whole.Cache / 3, Lossy: lossy}
+	return weights, bigmoe.Options{Threads: 1, Cache: whole.Cache / 3, Lossy: lossy}
 }
 
 func noted(r *Report, words string) bool {

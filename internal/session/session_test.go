@@ -5,7 +5,6 @@ import (
 	"errors"
 	"math"
 	"math/rand/v2"
-	"path/filepath"
 	"slices"
 	"testing"
 	"time"
@@ -16,6 +15,7 @@ import (
 	"github.com/bigmoe/bigmoe/internal/plan"
 	"github.com/bigmoe/bigmoe/internal/statestore"
 	"github.com/bigmoe/bigmoe/internal/synth"
+	"github.com/bigmoe/bigmoe/internal/synth/synthtest"
 )
 
 func TestMain(m *testing.M) { llamatest.Main(m) }
@@ -23,11 +23,7 @@ func TestMain(m *testing.M) { llamatest.Main(m) }
 func forEachKind(t *testing.T, test func(t *testing.T, path string)) {
 	for _, architecture := range []synth.Architecture{synth.Split, synth.Hybrid, synth.GPTOSS} {
 		t.Run(string(architecture), func(t *testing.T) {
-			shards, err := synth.Write(filepath.Join(t.TempDir(), "model.gguf"), synth.Spec{Architecture: architecture, Layers: 3, Experts: 4, Used: 2})
-			if err != nil {
-				t.Fatal(err)
-			}
-			test(t, shards[0])
+			test(t, synthtest.Model(t, synth.Spec{Architecture: architecture, Layers: 3, Experts: 4, Used: 2}))
 		})
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/bigmoe/bigmoe/internal/llamatest"
 	"github.com/bigmoe/bigmoe/internal/modelfile"
 	"github.com/bigmoe/bigmoe/internal/synth"
+	"github.com/bigmoe/bigmoe/internal/synth/synthtest"
 )
 
 func TestMain(m *testing.M) { llamatest.Main(m) }
@@ -28,9 +29,7 @@ func check(t *testing.T, err error) {
 
 func write(t *testing.T, s synth.Spec) *modelfile.Model {
 	t.Helper()
-	shards, err := synth.Write(filepath.Join(t.TempDir(), "model.gguf"), s)
-	check(t, err)
-	m, err := modelfile.Open(shards[0])
+	m, err := modelfile.Open(synthtest.Model(t, s))
 	check(t, err)
 	return m
 }

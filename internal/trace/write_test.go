@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"math"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/bigmoe/bigmoe/internal/expertcache"
 	"github.com/bigmoe/bigmoe/internal/llamatest"
 	"github.com/bigmoe/bigmoe/internal/synth"
+	"github.com/bigmoe/bigmoe/internal/synth/synthtest"
 	"github.com/bigmoe/bigmoe/internal/telemetry"
 )
 
@@ -58,13 +58,12 @@ turn,phase,step,layer,expert,proj,lane,spec,offset,req_bytes,read_bytes,latency_
 }
 
 func TestReplayGivesTheRunsOwnHitRate(t *testing.T) {
-	shards, err := synth.Write(filepath.Join(t.TempDir(), "model.gguf"), synth.Spec{Experts: 32})
-	must(t, err)
-	whole, err := bigmoe.PlanFor(t.Context(), shards[0], bigmoe.Options{})
+	weights := synthtest.Model(t, synth.Spec{Experts: 32})
+	whole, err := bigmoe.PlanFor(t.Context(), weights, bigmoe.Options{})
 	must(t, err)
 	for _, lossy := range []bigmoe.Lossy{{}, {DropCold: 1}} {
 		options := bigmoe.Options{Threads: 1, Batch: 16, Cache: whole.Cache / 3, NoLookahead: true, NoStateStore: true, Lossy: lossy}
-		model, err := bigmoe.Open(t.Context(), shards[0], options)
+		model, err := bigmoe.Open(t.Context(), weights, options)
 		must(t, err)
 		defer model.Close()
 		var file bytes.Buffer
