@@ -3,9 +3,11 @@ package engine
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/bigmoe/bigmoe/internal/llamatest"
+	"github.com/bigmoe/bigmoe/internal/moe"
 )
 
 // llama.cpp writes a tiny model of every architecture that it knows.
@@ -31,6 +33,12 @@ func TestEveryArchitecture(t *testing.T) {
 			}
 			if entry.Name() == "qwen4exp-moe.gguf" { // its sparse attention outgrows the other buffers only in a long context
 				mustPlanALongContext(t, path)
+			}
+			if v.StreamedBytes > 0 { // they use all of their experts, so none can be steered
+				_, err := tryOpen(t, path, lossy(moe.Lossy{CacheAware: 0.15}, 0))
+				if err == nil || strings.Contains(err.Error(), "two banks") != (entry.Name() == "grovemoe-moe.gguf") {
+					t.Errorf("with cache-aware routing: %v", err)
+				}
 			}
 			os.Remove(path)
 			if v.StreamedBytes > 0 {

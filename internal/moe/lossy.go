@@ -42,16 +42,21 @@ func (l Lossy) Check() error {
 
 // CheckLossy returns an error if a lossy option can do nothing in the graph that ran last.
 func (s *Seam) CheckLossy() error {
-	var canDrop, canSteer bool
+	var canDrop, canSteer, sharesRouter bool
 	for i := range s.graph.layers {
 		l := &s.graph.layers[i]
 		used := int(l.ids.NE[0])
 		canDrop = canDrop || used > 1 && s.weightsOf(l) != nil
 		canSteer = canSteer || l.steered && used > 1 && used < l.experts
+		if router := s.findProduct(l.ids); l.steered && router != nil && i+1 < len(s.graph.layers) {
+			sharesRouter = sharesRouter || router == s.findProduct(s.graph.layers[i+1].ids)
+		}
 	}
 	switch {
 	case s.Lossy.DropCold > 0 && !canDrop:
 		return errors.New("cold experts cannot be dropped: that needs a model that mixes two or more experts by weight")
+	case sharesRouter: // as in GroveMoE, where each bank sorts the scores for itself
+		return errors.New("cache-aware routing cannot apply: this model's router chooses from two banks of experts, which would no longer match")
 	case s.Lossy.CacheAware > 0 && !canSteer:
 		return errors.New("cache-aware routing cannot apply: it needs a router that picks two or more experts, but not all, by score")
 	}
