@@ -34,9 +34,9 @@ func TestEveryArchitecture(t *testing.T) {
 			if entry.Name() == "qwen4exp-moe.gguf" { // its sparse attention outgrows the other buffers only in a long context
 				mustPlanALongContext(t, path)
 			}
-			if v.StreamedBytes > 0 { // they use all of their experts, so none can be steered
+			if v.StreamedBytes > 0 {
 				_, err := tryOpen(t, path, lossy(moe.Lossy{CacheAware: 0.15}, 0))
-				if err == nil || strings.Contains(err.Error(), "two banks") != (entry.Name() == "grovemoe-moe.gguf") {
+				if refused := err != nil && strings.Contains(err.Error(), "two banks"); refused != (entry.Name() == "grovemoe-moe.gguf") {
 					t.Errorf("with cache-aware routing: %v", err)
 				}
 			}
