@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -63,6 +64,23 @@ func TestExpertsUsedEqualsStock(t *testing.T) {
 		if v, _ := open(t, path, small()).compare(t.Context(), want); v.Different == 0 {
 			t.Errorf("%s: two experts give the logits of four", arch)
 		}
+	}
+}
+
+// llama.cpp aborts when a graph outgrows its room.
+func TestEveryNumberOfExpertsRunsOrIsRefused(t *testing.T) {
+	for _, arch := range routers {
+		path := synthtest.Model(t, synth.Spec{Architecture: arch, Layers: 12, Experts: 32, ExpertTypes: types(llama.Q4_0)})
+		config := lossy(moe.Lossy{ExpertsUsed: 32}, 0)
+		_, err := tryOpen(t, path, config)
+		if _, most, _ := strings.Cut(fmt.Sprint(err), "has room for "); err != nil {
+			if _, _ = fmt.Sscan(most, &config.Lossy.ExpertsUsed); config.Lossy.ExpertsUsed <= 4 || config.Lossy.ExpertsUsed == 32 {
+				t.Fatalf("%s: %v", arch, err)
+			}
+		} else if arch == synth.Split {
+			t.Errorf("%s has room for every expert", arch)
+		}
+		mustMatch(t, open(t, path, config), stock(t, path, config, 3))
 	}
 }
 
