@@ -70,7 +70,11 @@ func TestDropInAnswersAsRunDoes(t *testing.T) {
 	if out := dropIn(t, model, "").exits(0).out.String(); !strings.HasPrefix(out, "The capital of Japan is"+want+"\n\ngeneration: 6 ") || strings.Contains(out, "moe-") {
 		t.Errorf("the baseline printed %q, want the answer %q", out, want)
 	}
-	out := dropIn(t, model, "--progress --moe-stream --no-odirect --ngram").exits(0, "o_direct=0", "--ngram").out.String()
+	c := dropIn(t, model, "--progress --moe-stream --no-odirect --ngram").exits(0, "o_direct=0")
+	if strings.Count(c.log.String(), "--ngram") != 1 {
+		t.Errorf("want one notice of --ngram in:\n%s", &c.log)
+	}
+	out := c.out.String()
 	hasShape(t, out, `^(BMOE_LOAD \{`+keysShape("mb:2 ms:1")+`\}\nBMOE_PROGRESS \{`+
 		keysShape("step steps wall_ms:1 io_ms:1 compute_ms:1 mgmt_ms:1 stall_ms:1 read_mb:2 cache_hit_pct:1 majflt cpu_ms:1 dense_resident_frac:3")+
 		`,"delta_reasoning":"","delta_text":".*"\}\n){6}=== answer ===\n`)
@@ -83,7 +87,7 @@ func TestDropInRecords(t *testing.T) {
 	must(t, os.Rename(synthtest.Model(t, synth.Spec{Layers: 4, Experts: 32}), model))
 	csv, routes, reads := filepath.Join(dir, "csv"), filepath.Join(dir, "routes"), filepath.Join(dir, "reads")
 	out := dropIn(t, model, "--moe-stream --cache-mb auto --cache-ceil-mb 8 --drop-cold-experts 1 --overlap --predict-prefetch -p Hi",
-		"--csv", csv, "--route-trace", routes, "--io-trace", reads).exits(0, "lossy", "cache=8 MiB").out.String()
+		"--csv", csv, "--route-trace", routes, "--io-trace", reads).exits(0, "lossy", "cache=8 MiB", "only 4 experts").out.String()
 	dropped := hasShape(t, out, `moe-overlap: stall #3 s/token\nmoe-prefetch: #1 MiB speculative, #0/#0 experts useful \(#0%\)\n`+
 		`moe-drop: (#0)/96 routed experts dropped \(#1%\), threshold 1.00 x uniform\nfidelity: lossy \(drop-cold-experts 1\)\n$`)[1]
 	if traced := len(regexp.MustCompile(`(?m)^0,1,.*,1$`).FindAllString(readFile(t, routes), -1)); traced == 0 || fmt.Sprint(traced) != dropped {
@@ -219,6 +223,10 @@ func TestSessionAsAClient(t *testing.T) {
 		if l := f.ask(6, `"clear_kv":false,`+members); l.kind != "ERROR" || l.Fatal || !strings.Contains(l.Msg, word) {
 			t.Errorf("%.40s: %+v", members, l)
 		}
+	}
+	f.send(`{"prompt":"%s","id":9,"cmd":"generate"}`, strings.Repeat(`\u6771,\"id\":3`, 1<<20))
+	if l := f.reply(9, false); l.kind != "ERROR" || l.Fatal {
+		t.Errorf("too long, with its id last: %+v", l)
 	}
 	f.send(`{"cmd":"generate","id":7,%s}`+"\n"+`{"cmd":"close"}`+"\n"+`{"cmd":"generate","id":8}`, second)
 	if l := f.reply(7, false); l.Text != two.Text || l.Held != two.Held {

@@ -3,16 +3,16 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"slices"
 
 	"github.com/bigmoe/bigmoe"
+	"github.com/bigmoe/bigmoe/internal/outfile"
 	"github.com/bigmoe/bigmoe/internal/telemetry"
 )
 
 // A record is the file named by --csv. A nil record drops everything.
 type record struct {
-	file *os.File
+	file *outfile.File
 	csv  *telemetry.CSV
 	err  error
 }
@@ -21,30 +21,11 @@ func openRecord(path, promptFile string) (*record, error) {
 	if path == "" {
 		return nil, nil
 	}
-	file, err := openOutput("--csv", path, promptFile)
+	file, err := outfile.Open(path, promptFile)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("--csv %s: %w", path, err)
 	}
 	return &record{file: file}, nil
-}
-
-// openOutput fails early on a bad path, but keeps an old file until there is something to write.
-func openOutput(flag, path string, inUse ...string) (*os.File, error) {
-	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o666)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", flag, err)
-	}
-	magic := make([]byte, 4)
-	_, _ = file.ReadAt(magic, 0)
-	this, _ := file.Stat()
-	if string(magic) == "GGUF" || slices.ContainsFunc(inUse, func(path string) bool {
-		other, _ := os.Stat(path)
-		return os.SameFile(this, other)
-	}) {
-		file.Close()
-		return nil, fmt.Errorf("%s: %s is a model or the prompt or another output, and would be overwritten", flag, path)
-	}
-	return file, nil
 }
 
 // begin writes the settings, once.
@@ -64,7 +45,6 @@ func (r *record) begin(info bigmoe.Info, request bigmoe.Request) {
 	} {
 		settings = append(settings, bigmoe.Setting{Name: fmt.Sprint(pair[0]), Value: fmt.Sprint(pair[1])})
 	}
-	_ = r.file.Truncate(0) // a pipe or a terminal has nothing to cut
 	r.csv, r.err = telemetry.NewCSV(r.file, settings)
 }
 

@@ -51,7 +51,7 @@ func (a *app) serveCommand() *cobra.Command {
 
 // serve takes no model in args, or one.
 func (a *app) serve(ctx context.Context, args []string, config server.Config, pageConfig page.Config, tracer *tracer) error {
-	if len(args) == 0 && tracer.routePath+tracer.ioPath != "" {
+	if len(args) == 0 && tracer.wanted() {
 		return errors.New("a trace is of one model: name it, as in: bigmoe serve model.gguf")
 	}
 	s, err := server.New(config)
@@ -120,7 +120,13 @@ func (a *app) opener(config server.Config, tracer *tracer) func(context.Context,
 			return nil, errors.Join(err, model.Close())
 		}
 		a.status.Printf("%s: %s", info.Name, info.Plan.Summary)
+		if !info.Lossless {
+			a.status.Notice("answers are " + info.Fidelity())
+		}
 		if !first {
+			if tracer.wanted() {
+				a.status.Notice("tracing has ended: a trace is of one model with one set of settings")
+			}
 			return model, nil
 		}
 		first = false

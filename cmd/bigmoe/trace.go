@@ -5,12 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
+	"io"
 	"sync"
 
 	"github.com/spf13/pflag"
 
 	"github.com/bigmoe/bigmoe"
+	"github.com/bigmoe/bigmoe/internal/outfile"
 	"github.com/bigmoe/bigmoe/internal/trace"
 )
 
@@ -24,9 +25,9 @@ type tracer struct {
 }
 
 type traceFile struct {
-	*os.File
+	*outfile.File
 	flag   string
-	start  func(*os.File, bigmoe.Info) traceWriter
+	start  func(io.Writer, bigmoe.Info) traceWriter
 	writer traceWriter // nil until there is something to write
 	err    error
 }
@@ -42,23 +43,26 @@ func traceFlags(flags *pflag.FlagSet) *tracer {
 	return t
 }
 
+func (t *tracer) wanted() bool { return t.routePath+t.ioPath != "" }
+
 // open fails early on a bad path. inUse are the other files that the command reads or writes.
 func (t *tracer) open(options bigmoe.Options, inUse ...string) error {
-	add := func(flag, path string, start func(*os.File, bigmoe.Info) traceWriter) error {
+	add := func(flag, path string, start func(io.Writer, bigmoe.Info) traceWriter) error {
 		if path == "" {
 			return nil
 		} else if options.NoStream {
 			return fmt.Errorf("%s records streaming, so it cannot be used with --no-stream", flag)
 		}
-		file, err := openOutput(flag, path, inUse...)
-		if err == nil {
-			t.files, inUse = append(t.files, &traceFile{File: file, flag: flag, start: start}), append(inUse, path)
+		file, err := outfile.Open(path, inUse...)
+		if err != nil {
+			return fmt.Errorf("%s %s: %w", flag, path, err)
 		}
-		return err
+		t.files, inUse = append(t.files, &traceFile{File: file, flag: flag, start: start}), append(inUse, path)
+		return nil
 	}
 	return errors.Join(
-		add("--route-trace", t.routePath, func(f *os.File, info bigmoe.Info) traceWriter { return trace.NewRouteWriter(f, info) }),
-		add("--io-trace", t.ioPath, func(f *os.File, info bigmoe.Info) traceWriter { return trace.NewIOWriter(f, info) }))
+		add("--route-trace", t.routePath, func(f io.Writer, info bigmoe.Info) traceWriter { return trace.NewRouteWriter(f, info) }),
+		add("--io-trace", t.ioPath, func(f io.Writer, info bigmoe.Info) traceWriter { return trace.NewIOWriter(f, info) }))
 }
 
 // A tracedModel records each request as one turn.
@@ -68,7 +72,7 @@ type tracedModel struct {
 }
 
 func (m tracedModel) Generate(ctx context.Context, r bigmoe.Request) (bigmoe.Result, error) {
-	if m.tracer.routePath+m.tracer.ioPath == "" {
+	if !m.tracer.wanted() {
 		return m.Model.Generate(ctx, r)
 	}
 	next, first := r.OnEvent, true
@@ -92,7 +96,6 @@ func (t *tracer) write(info bigmoe.Info, newTurn bool, e bigmoe.Event) {
 	}
 	for _, f := range t.files {
 		if f.writer == nil {
-			_ = f.Truncate(0) // a pipe or a terminal has nothing to cut
 			f.writer = f.start(f.File, info)
 		}
 		f.err = f.writer.Write(t.turns-1, *e.Step, e.Trace) // which repeats an earlier failure

@@ -59,9 +59,6 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		_, err := io.WriteString(stdout, c.reply)
 		return err
 	}
-	for _, notice := range c.notices {
-		status.Notice(notice)
-	}
 	if c.verbose {
 		bigmoe.SetLog(stderr)
 	}
@@ -104,6 +101,9 @@ func (p *program) open(ctx context.Context, only *bigmoe.Request) (err error) {
 	if err := bigmoe.Setup(ctx, p.status.Bytes); err != nil {
 		return err
 	}
+	for _, notice := range p.notices { // not before Setup, which may start the program again
+		p.status.Notice(notice)
+	}
 	options := p.options()
 	options.Only, options.Progress, options.Notice = only, p.status.Bytes, p.status.Notice
 	if p.model, err = bigmoe.Open(ctx, p.path, options); err != nil {
@@ -111,12 +111,13 @@ func (p *program) open(ctx context.Context, only *bigmoe.Request) (err error) {
 	}
 	p.info = p.model.Info()
 	p.announce()
-	p.records = p.openRecords()
 	return nil
 }
 
 func (p *program) close() {
-	p.records.close()
+	if p.records != nil {
+		p.records.close()
+	}
 	p.model.Close()
 }
 
@@ -131,6 +132,9 @@ func (p *program) announce() {
 	}
 	if p.chatml && !p.info.HasTemplate {
 		p.status.Notice("the model has no chat template, so --chatml has no effect")
+	}
+	if used := p.widest().Used; p.info.Lossy.DropCold > 0 && used <= 4 {
+		p.status.Printf("warning: with only %d experts a token, each one dropped is a large part of the answer", used)
 	}
 	if !p.info.Lossless {
 		p.status.Notice("answers are " + p.info.Fidelity())

@@ -3,9 +3,12 @@ package bmoecli
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
+	"strconv"
 )
 
 // longestLine is far beyond any context, and bounds what a session holds of one command.
@@ -19,14 +22,28 @@ type command struct {
 	fault error // why a generate command cannot be served
 }
 
-// readLine returns the next line, cut off after longestLine+1 bytes.
+// readLine returns the next line. Of one that is too long it keeps the first longestLine bytes and the last few.
 func readLine(r *bufio.Reader) (line []byte, err error) {
+	const ending = 1024
 	for err = bufio.ErrBufferFull; errors.Is(err, bufio.ErrBufferFull); {
 		var part []byte
 		part, err = r.ReadSlice('\n')
-		line = append(line, part[:min(len(part), longestLine+1-len(line))]...)
+		if line = append(line, part...); len(line) > longestLine+ending {
+			line = append(line[:longestLine], line[len(line)-ending:]...)
+		}
 	}
 	return line, err
+}
+
+// idMember cannot match inside a JSON string, where quotes are escaped.
+var idMember = regexp.MustCompile(`,\s*"id"\s*:\s*(-?[0-9]+)`)
+
+// recoverFrom completes a command from the end of a line that was too long. Only a prompt makes one so.
+func (c *command) recoverFrom(ending []byte) {
+	c.name = cmp.Or(c.name, "generate")
+	if match := idMember.FindSubmatch(ending); match != nil {
+		c.id, _ = strconv.ParseInt(string(match[1]), 10, 64)
+	}
 }
 
 // parseCommand reads a line member by member, so that a broken request can

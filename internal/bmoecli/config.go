@@ -3,6 +3,7 @@ package bmoecli
 import (
 	"errors"
 	"fmt"
+	"runtime"
 
 	"github.com/bigmoe/bigmoe"
 	"github.com/bigmoe/bigmoe/internal/size"
@@ -88,12 +89,12 @@ func (c *config) settle() error {
 	if c.prefetching() {
 		c.notice("BigMoe's lookahead, which is always on, takes the place of --prefetch and --predict-prefetch")
 	}
-	if c.dense == "ahwb" {
-		c.notice("--dense-weights ahwb is taken as anon")
+	if c.dense == "ahwb" && runtime.GOOS != "android" {
+		c.notice("--dense-weights ahwb is taken as anon, as this is not Android")
 		c.dense = "anon"
 	}
 	if c.lossy.DropCold == 0 {
-		c.lossy.DropInPrefill, c.lossy.DropNoRescale = false, false
+		c.lossy.DropNoRescale = false
 	}
 	return nil
 }

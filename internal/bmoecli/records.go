@@ -1,13 +1,12 @@
 package bmoecli
 
 import (
-	"errors"
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/bigmoe/bigmoe"
 	"github.com/bigmoe/bigmoe/internal/console"
+	"github.com/bigmoe/bigmoe/internal/outfile"
 	"github.com/bigmoe/bigmoe/internal/trace"
 )
 
@@ -23,7 +22,8 @@ type records struct {
 
 // A recordFile warns of its first failure and drops what comes after.
 type recordFile struct {
-	file   *os.File
+	file   *outfile.File
+	path   string
 	status *console.Status
 	failed bool
 }
@@ -31,7 +31,7 @@ type recordFile struct {
 func (f *recordFile) check(err error) {
 	if err != nil && !f.failed {
 		f.failed = true
-		f.status.Printf("warning: %s is incomplete: %v", f.file.Name(), err)
+		f.status.Printf("warning: %s is incomplete: %v", f.path, err)
 	}
 }
 
@@ -43,9 +43,13 @@ func (f *recordFile) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-// openRecords comes after the load, so that a run that never starts leaves old files as they are.
-func (p *program) openRecords() *records {
+// startRecords comes once the run is sure to start, so that one which is refused leaves old files as they are.
+func (p *program) startRecords() {
+	if p.records != nil {
+		return
+	}
 	r := &records{status: p.status}
+	p.records = r
 	if f := r.create(p.csv); f != nil {
 		r.csv = f
 		fmt.Fprint(f, p.csvHead())
@@ -56,44 +60,24 @@ func (p *program) openRecords() *records {
 	if f := r.create(p.ioTrace); f != nil {
 		r.traces = append(r.traces, trace.NewIOWriter(f, p.info))
 	}
-	return r
 }
 
 func (r *records) create(path string) *recordFile {
 	if path == "" {
 		return nil
 	}
-	f, err := &recordFile{status: r.status}, r.replaceable(path)
-	if err == nil {
-		f.file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o666)
+	var others []string
+	for _, f := range r.files {
+		others = append(others, f.path)
 	}
+	file, err := outfile.Open(path, others...)
 	if err != nil {
 		r.status.Printf("warning: %s will not be written: %v", path, err)
 		return nil
 	}
+	f := &recordFile{file: file, path: path, status: r.status}
 	r.files = append(r.files, f)
 	return f
-}
-
-func (r *records) replaceable(path string) error {
-	this, err := os.Stat(path)
-	if err != nil || !this.Mode().IsRegular() {
-		return nil
-	}
-	for _, f := range r.files {
-		if other, _ := f.file.Stat(); os.SameFile(this, other) {
-			return errors.New("another flag names it too")
-		}
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	if magic, _ := io.ReadAll(io.LimitReader(file, 4)); string(magic) == "GGUF" {
-		return errors.New("it is a model")
-	}
-	return nil
 }
 
 func (r *records) tracing() bool { return len(r.traces) > 0 }

@@ -60,6 +60,7 @@ func (p *program) listen(ctx context.Context, stdin io.Reader, q *queue) {
 		line, err := readLine(in)
 		c := parseCommand(line, p.question())
 		if len(line) > longestLine {
+			c.recoverFrom(line[longestLine:])
 			c.fault = p.overflow(fmt.Sprintf("a line of over %d MiB", longestLine>>20))
 		}
 		if c.name == "cancel" {
@@ -86,6 +87,7 @@ func (p *program) serve(ctx context.Context, stdin io.Reader) error {
 		return err
 	}
 	defer p.close()
+	p.startRecords()
 	p.out.message("READY", []field{
 		{"load_s", decimals(3, p.info.LoadTime.Seconds())}, {"arch", p.info.Architecture}, {"n_ctx", p.context},
 		{"think_ctl", p.info.ThinkingSwitch}, {"n_expert_used", p.widest().Used}, {"lossless", p.info.Lossless},

@@ -95,6 +95,7 @@ func (p *program) generate(ctx context.Context, q question) (*turn, error) {
 		return nil, p.overflow(fmt.Sprintf("a prompt of %d tokens with %d to generate and %d to spare", length, q.tokens, spareTokens))
 	}
 
+	p.startRecords()
 	t := &turn{program: p, number: p.turns, asked: q.tokens, protocol: p.progress || p.session}
 	p.turns++
 	if !t.protocol {

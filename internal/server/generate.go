@@ -124,6 +124,9 @@ func (s *Server) run(ctx context.Context, x *exchange, mail *mailbox) (bigmoe.Re
 	} else if figures := r.Stats.String(); figures != "" {
 		line += ", " + figures
 	}
+	if !x.info.Lossless {
+		line += ", " + x.info.Fidelity()
+	}
 	s.config.Log(line)
 	return r, err
 }
