@@ -97,6 +97,9 @@ func (m *Model) load(ctx context.Context) error {
 	for _, notice := range e.Plan.Notices {
 		m.options.notice(notice)
 	}
+	if m.options.Lossy.DropInPrefill && m.options.Lossy.DropCold == 0 {
+		m.options.notice("--drop-in-prefill has no effect without --drop-cold-experts")
+	}
 	err = e.Load(ctx, func(done, total int64) {
 		if m.options.Progress != nil {
 			m.options.Progress("Loading dense weights", done, total)

@@ -20,13 +20,14 @@ import (
 type replayReport struct {
 	Version      int         `json:"version"`
 	Model        string      `json:"model"`
+	Lossless     bool        `json:"lossless"`
 	ExpertBytes  int64       `json:"expert_bytes"`
 	PromptTokens int         `json:"prompt_tokens"`
 	Tokens       int         `json:"tokens"`
 	Rows         []trace.Row `json:"caches"`
 }
 
-var sizeList = regexp.MustCompile(`,\s*[0-9]{4}`) // which size.Parse would take for a fraction
+var sizeList = regexp.MustCompile(`[0-9]{3},|,\s*[0-9]{4}`) // which size.Parse would take for one number
 
 func (a *app) replayCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -51,7 +52,11 @@ func (a *app) replayCommand() *cobra.Command {
 		report, err := replay(args[0], sizes)
 		if err != nil {
 			return err
-		} else if *asJSON {
+		}
+		if !report.Lossless {
+			a.status.Notice("the trace is of a lossy run, whose choices may depend on its own cache: record a lossless one to size a cache")
+		}
+		if *asJSON {
 			return json.NewEncoder(a.stdout).Encode(report)
 		}
 		return a.printReplay(report)
@@ -72,7 +77,7 @@ func replay(path string, sizes []int64) (report replayReport, err error) {
 	if sizes == nil {
 		sizes = routes.Sizes()
 	}
-	report = replayReport{Version: 1, Model: routes.Model, ExpertBytes: routes.Bytes(), PromptTokens: routes.PromptTokens, Tokens: routes.DecodedTokens}
+	report = replayReport{Version: 1, Model: routes.Model, Lossless: !routes.Lossy, ExpertBytes: routes.Bytes(), PromptTokens: routes.PromptTokens, Tokens: routes.DecodedTokens}
 	for _, bytes := range sizes {
 		row, err := routes.Replay(bytes)
 		if err != nil {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -20,7 +21,14 @@ func TestTracesAreWrittenAndReplayed(t *testing.T) {
 	}
 	contains(t, program(t, "replay", routes).exits(0).out.String(), "11 generated tokens", "Optimal", "%")
 	program(t, "replay", reads).exits(1, "route_trace v1")
-	program(t, "replay", routes, "--cache-mb", "500,2000").exits(1, "repeat the flag")
+	for _, list := range []string{"500,2000", "500,800"} {
+		program(t, "replay", routes, "--cache-mb", list).exits(1, "repeat the flag")
+	}
+
+	greedy(t, smallModel(t), "Hello", "--route-trace", routes, "--cache-aware", "0.15", "--drop-in-prefill").exits(0, "--drop-in-prefill has no effect")
+	if out := program(t, "replay", routes, "--json").exits(0, "lossy run").out.String(); !r.Lossless || !strings.Contains(out, `"lossless":false`) {
+		t.Errorf("a lossless run gave %+v, and a lossy one %s", r, out)
+	}
 }
 
 func TestTracesOverwriteNothingElse(t *testing.T) {
@@ -32,9 +40,28 @@ func TestTracesOverwriteNothingElse(t *testing.T) {
 	greedy(t, model, "Hello", "--route-trace", file, "--io-trace", file).exits(1, "overwritten")
 	greedy(t, model, "Hello", "--route-trace", file, "--no-stream").exits(1, "--no-stream")
 	greedy(t, model+".missing", "Hello", "--route-trace", file).exits(1)
+	dropIn(t, model, "--moe-stream -c 256 -n 250", "--csv", file).exits(1, "exceeds")
+	dropIn(t, model, "--moe-stream -c 256 -n 250", "--route-trace", file).exits(1, "exceeds")
+	prompt, err := os.Open(file)
+	must(t, err)
+	defer prompt.Close()
+	redirected := greedy(t, model, "--route-trace", file)
+	redirected.Stdin = prompt
+	redirected.exits(1, "overwritten")
 	if readFile(t, file) != "Hello" || readFile(t, model) != weights {
 		t.Error("a file was changed")
 	}
+}
+
+func TestARecordJoinsTheLogThatItNames(t *testing.T) {
+	path := writeFile(t, "log", "Earlier\n")
+	log, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
+	must(t, err)
+	defer log.Close()
+	c := greedy(t, smallModel(t), "Hello", "--csv", path, "--json")
+	c.Stdout = log
+	c.exits(0)
+	hasShape(t, readFile(t, path), `(?s)^Earlier\n# .*\ndecode,.*"lossless":true`)
 }
 
 func TestQuality(t *testing.T) {

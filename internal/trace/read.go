@@ -28,6 +28,7 @@ const (
 // Routes is what a route trace asks of a cache.
 type Routes struct {
 	Model         string
+	Lossy         bool
 	Experts, Used int
 	// PromptTokens and DecodedTokens are summed over all turns.
 	PromptTokens, DecodedTokens int
@@ -137,6 +138,7 @@ func (p *parser) preamble(text string) error {
 		err = errors.Join(err, bad)
 		return n
 	}
+	p.Lossy = p.Lossy || values["lossless"] == "0"
 	switch {
 	case values["n_expert"] != "":
 		p.Model, p.Experts, p.Used = values["model"], int(number("n_expert", maxExperts)), int(number("n_expert_used", maxExperts))
