@@ -44,20 +44,16 @@ func (h *Hub) lock(ctx context.Context, repo string, blobs []string, waiting fun
 }
 
 func acquire(ctx context.Context, lock *flock.Flock, waiting func()) error {
-	for {
-		switch locked, err := lock.TryLock(); {
-		case err != nil:
-			return fmt.Errorf("locking %s: %w; set HF_HUB_CACHE to a folder of your own on a local disk", lock.Path(), err)
-		case locked:
-			return nil
-		case waiting == nil:
+	locked, err := lock.TryLock()
+	if err == nil && !locked {
+		if waiting == nil {
 			return ErrBusy
 		}
 		waiting()
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(100 * time.Millisecond):
-		}
+		_, err = lock.TryLockContext(ctx, 100*time.Millisecond)
 	}
+	if err != nil && !errors.Is(err, ctx.Err()) {
+		return fmt.Errorf("locking %s: %w; set HF_HUB_CACHE to a folder of your own on a local disk", lock.Path(), err)
+	}
+	return err
 }
