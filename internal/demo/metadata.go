@@ -45,7 +45,7 @@ type tokenizer struct {
 	Template string `json:"chat_template"`
 }
 
-// fetchJSON decodes a file only once its hash has been checked, so its contents can be trusted.
+// readJSON decodes a file only once its hash has been checked, so its contents can be trusted.
 func readJSON(file *fetch.Reader, into any) error {
 	defer file.Close()
 	text, err := io.ReadAll(file)
