@@ -73,7 +73,7 @@ func New(c Config) (*Server, error) {
 		c.Log = func(string) {}
 	}
 
-	s := &Server{config: c, address: address, mux: http.NewServeMux(), preparing: make(chan struct{}, 2)}
+	s := &Server{config: c, address: address, mux: http.NewServeMux(), slot: slot{vacant: errNoModel}, preparing: make(chan struct{}, 2)}
 	s.metrics = newMeters(s)
 	s.mux.Handle("POST /v1/chat/completions", s.admit(readChatCompletion, s.generate))
 	s.mux.Handle("POST /v1/completions", s.admit(readCompletion, s.generate))

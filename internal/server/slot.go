@@ -30,7 +30,7 @@ type slot struct {
 
 	mu     sync.Mutex
 	tenant *tenant
-	vacant *apiError // why there is no tenant; nil for errNoModel
+	vacant *apiError // why there is no tenant
 }
 
 type tenant struct {
@@ -99,7 +99,7 @@ func (s *slot) use(parent context.Context) (ctx context.Context, model Model, do
 	defer s.mu.Unlock()
 	t := s.tenant
 	if t == nil {
-		return nil, nil, nil, s.whyVacant()
+		return nil, nil, nil, s.vacant
 	}
 	t.users.Add(1)
 	ctx, cancel := context.WithCancelCause(parent)
@@ -115,14 +115,7 @@ func (s *slot) info() (bigmoe.Info, *apiError) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.tenant == nil {
-		return bigmoe.Info{}, s.whyVacant()
+		return bigmoe.Info{}, s.vacant
 	}
 	return s.tenant.Info(), nil
-}
-
-func (s *slot) whyVacant() *apiError {
-	if s.vacant == nil {
-		return errNoModel
-	}
-	return s.vacant
 }
