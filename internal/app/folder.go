@@ -26,8 +26,11 @@ func listFolder(dir string) ([]stored, error) {
 	index := map[string]int{}
 	for _, entry := range entries {
 		parts := ggufName.FindStringSubmatch(entry.Name())
+		if parts == nil || strings.Contains(strings.ToLower(entry.Name()), "mmproj") {
+			continue
+		}
 		info, err := entry.Info()
-		if parts == nil || err != nil || !info.Mode().IsRegular() || strings.Contains(strings.ToLower(entry.Name()), "mmproj") {
+		if err != nil || !info.Mode().IsRegular() {
 			continue
 		}
 		identity := entry.Name()
