@@ -27,13 +27,9 @@ type tracer struct {
 type traceFile struct {
 	*outfile.File
 	flag   string
-	start  func(io.Writer, bigmoe.Info) traceWriter
-	writer traceWriter // nil until there is something to write
+	start  func(io.Writer, bigmoe.Info) trace.Writer
+	writer trace.Writer // nil until there is something to write
 	err    error
-}
-
-type traceWriter interface {
-	Write(turn int, step bigmoe.Step, t *bigmoe.Trace) error
 }
 
 func traceFlags(flags *pflag.FlagSet) *tracer {
@@ -47,7 +43,7 @@ func (t *tracer) wanted() bool { return t.routePath+t.ioPath != "" }
 
 // open fails early on a bad path. inUse are the other files that the command reads or writes.
 func (t *tracer) open(options bigmoe.Options, inUse ...string) error {
-	add := func(flag, path string, start func(io.Writer, bigmoe.Info) traceWriter) error {
+	add := func(flag, path string, start func(io.Writer, bigmoe.Info) trace.Writer) error {
 		if path == "" {
 			return nil
 		} else if options.NoStream {
@@ -61,8 +57,8 @@ func (t *tracer) open(options bigmoe.Options, inUse ...string) error {
 		return nil
 	}
 	return errors.Join(
-		add("--route-trace", t.routePath, func(f io.Writer, info bigmoe.Info) traceWriter { return trace.NewRouteWriter(f, info) }),
-		add("--io-trace", t.ioPath, func(f io.Writer, info bigmoe.Info) traceWriter { return trace.NewIOWriter(f, info) }))
+		add("--route-trace", t.routePath, trace.NewRouteWriter),
+		add("--io-trace", t.ioPath, trace.NewIOWriter))
 }
 
 // A tracedModel records each request as one turn.

@@ -15,9 +15,7 @@ type records struct {
 	status *console.Status
 	files  []*recordFile
 	csv    io.Writer // nil unless asked for
-	traces []interface {
-		Write(turn int, step bigmoe.Step, t *bigmoe.Trace) error
-	}
+	traces []trace.Writer
 }
 
 // A recordFile warns of its first failure and drops what comes after.

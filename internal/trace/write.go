@@ -24,6 +24,12 @@ const (
 	ioColumns    = "turn,phase,step,layer,expert,proj,lane,spec,offset,req_bytes,read_bytes,latency_ns"
 )
 
+// A Writer writes one trace.
+type Writer interface {
+	// Write adds one Step event, whose request asked for a Trace. It reports any earlier failure too.
+	Write(turn int, step bigmoe.Step, t *bigmoe.Trace) error
+}
+
 // A table is what both formats share. Its writer keeps the first error.
 type table struct {
 	out     *bufio.Writer
@@ -68,14 +74,13 @@ func bit(set bool) int {
 	return 0
 }
 
-// A RouteWriter writes `route_trace v1`: a row for each token, layer and chosen expert.
-type RouteWriter struct {
+type routeWriter struct {
 	table
 	layers []bigmoe.Layer
 }
 
-// NewRouteWriter writes the preamble. Write reports any failure of that.
-func NewRouteWriter(w io.Writer, info bigmoe.Info) *RouteWriter {
+// NewRouteWriter starts a `route_trace v1`: a row for each token, layer and chosen expert.
+func NewRouteWriter(w io.Writer, info bigmoe.Info) Writer {
 	t, experts, used := newTable(w, routeVersion, info), 0, 0
 	for _, l := range info.Layers {
 		experts, used = max(experts, l.Experts), max(used, l.Used)
@@ -86,11 +91,10 @@ func NewRouteWriter(w io.Writer, info bigmoe.Info) *RouteWriter {
 	}
 	fmt.Fprintln(t.out, routeColumns)
 	_ = t.out.Flush()
-	return &RouteWriter{t, info.Layers}
+	return &routeWriter{t, info.Layers}
 }
 
-// Write adds the routes of one Step event, whose request asked for a Trace.
-func (w *RouteWriter) Write(turn int, step bigmoe.Step, t *bigmoe.Trace) error {
+func (w *routeWriter) Write(turn int, step bigmoe.Step, t *bigmoe.Trace) error {
 	charged := map[[2]int]bool{}
 	for _, r := range t.Routes {
 		var bytes int64
@@ -107,20 +111,19 @@ func (w *RouteWriter) Write(turn int, step bigmoe.Step, t *bigmoe.Trace) error {
 	return w.out.Flush()
 }
 
-// An IOWriter writes `io_trace v1`: a row for each read of one projection of an expert.
-type IOWriter struct{ table }
+type ioWriter struct{ table }
 
-// NewIOWriter writes the preamble. Write reports any failure of that.
-func NewIOWriter(w io.Writer, info bigmoe.Info) *IOWriter {
+// NewIOWriter starts an `io_trace v1`: a row for each read of one projection of an expert.
+// All reads share one queue, lane 0.
+func NewIOWriter(w io.Writer, info bigmoe.Info) Writer {
 	t := newTable(w, ioVersion, info)
 	buffered := slices.Contains(info.Settings, bigmoe.Setting{Name: "io", Value: "buffered"})
 	fmt.Fprintf(t.out, " n_threads=%d io_threads=%d o_direct=%d overlap=1\n%s\n", info.Plan.Threads, info.Plan.Readers, bit(!buffered), ioColumns)
 	_ = t.out.Flush()
-	return &IOWriter{t}
+	return &ioWriter{t}
 }
 
-// Write adds the reads of one Step event, whose request asked for a Trace. They all share one queue, lane 0.
-func (w *IOWriter) Write(turn int, step bigmoe.Step, t *bigmoe.Trace) error {
+func (w *ioWriter) Write(turn int, step bigmoe.Step, t *bigmoe.Trace) error {
 	for _, r := range t.Reads {
 		fmt.Fprintf(w.out, "%d,%d,%d,%d,%d,%d,0,%d,%d,%d,%d,%d\n", turn, bit(step.Phase == telemetry.Decode), step.Position+step.Tokens-1,
 			w.numbers[r.Layer], r.Expert, r.Projection, bit(r.Guess), r.Offset, r.Size, r.Read, r.Latency.Nanoseconds())
