@@ -38,13 +38,10 @@ func (a *app) chat(ctx context.Context, path string, f runFlags) (err error) {
 	if err := c.request.Check(); err != nil {
 		return err
 	}
-	if c.record, err = openRecord(f.csv, ""); err != nil {
+	if c.record, err = f.openRecords(); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, c.record.close()) }()
-	if err := f.tracer.open(*f.options, f.csv); err != nil {
-		return err
-	}
 	err = interruptibly(ctx, func(ctx context.Context) (err error) {
 		c.model.Model, err = bigmoe.Open(ctx, path, *f.options)
 		return err

@@ -107,14 +107,23 @@ func (f runFlags) conversation() bigmoe.Request {
 	return r
 }
 
-// answer loads a model for one request and prints the reply.
-func (a *app) answer(ctx context.Context, path string, r bigmoe.Request, f runFlags) error {
+// openRecords opens the CSV and the traces, none of which may overwrite the prompt or another.
+func (f runFlags) openRecords() (*record, error) {
 	record, err := openRecord(f.csv, f.file)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if err := f.tracer.open(*f.options, f.file, f.csv); err != nil {
-		return errors.Join(err, record.close())
+		return nil, errors.Join(err, record.close())
+	}
+	return record, nil
+}
+
+// answer loads a model for one request and prints the reply.
+func (a *app) answer(ctx context.Context, path string, r bigmoe.Request, f runFlags) error {
+	record, err := f.openRecords()
+	if err != nil {
+		return err
 	}
 	out := &reply{app: a, json: f.json, record: record}
 	err = interruptibly(ctx, func(ctx context.Context) error {
