@@ -22,7 +22,7 @@ type config struct {
 	seed              int64
 
 	stream, autoCache, forceCache, buffered bool
-	cacheMiB, floorMiB, ceilingMiB          int64 // the floor is -1 unless given
+	cacheMiB, floorMiB, ceilingMiB          int64
 	readers                                 int
 	dense                                   string
 	lossy                                   bigmoe.Lossy
@@ -107,7 +107,7 @@ func (c *config) options() bigmoe.Options {
 	}
 	o.Readers, o.NoDirectIO, o.DenseWeights = c.readers, c.buffered, bigmoe.DenseWeights(c.dense)
 	if c.autoCache {
-		o.CacheLimit, o.Reserve = c.ceilingMiB*size.MiB, max(0, c.floorMiB)*size.MiB
+		o.CacheLimit, o.Reserve = c.ceilingMiB*size.MiB, c.floorMiB*size.MiB
 	} else {
 		o.Cache = max(1, c.cacheMiB*size.MiB) // 1 asks for the least
 	}

@@ -28,7 +28,7 @@ func defaults() *config {
 	return &config{
 		prompt: "The capital of Japan is", tokens: 128, threads: 4, context: 2048,
 		topK: 40, topP: 0.95, seed: randomSeed,
-		floorMiB: -1, readers: 4, dense: "anon",
+		readers: 4, dense: "anon",
 		draft: 3, ngramMatch: 3, predictMax: 2,
 	}
 }
