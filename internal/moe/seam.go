@@ -176,16 +176,16 @@ func (s *Seam) Visit(ctx *llama.Context, node *llama.Tensor, fresh bool) {
 		node.Skip() // nothing may compute on memory that holds no weights
 		return
 	}
-	if s.Kernels && node.Op == llama.OpAttention {
+	if s.Kernels {
 		if attention := kernel.ForAttention(node); attention != nil {
-			g.takeOver(ctx, job{node: node, original: *node, attention: attention})
+			g.takeOver(ctx, job{node: node, attention: attention})
+			return
 		}
-		return
 	}
 	if role == Dense && !s.accelerates(node) {
 		return
 	}
-	j := job{node: node, original: *node, role: role}
+	j := job{node: node, role: role}
 	if role != Table {
 		j.sameInput, g.input = g.input == node.Src[1], node.Src[1]
 	}
@@ -197,12 +197,13 @@ func (s *Seam) Visit(ctx *llama.Context, node *llama.Tensor, fresh bool) {
 		l := &g.layers[j.layer]
 		if sort := l.ids.Base(); sort.Op == llama.OpArgsort && sort.NE[0] == int64(l.experts) && sort.Src[0].Type == llama.F32 {
 			l.steered = true
-			g.takeOver(ctx, job{node: sort, original: *sort, sorts: true, layer: j.layer})
+			g.takeOver(ctx, job{node: sort, sorts: true, layer: j.layer})
 		}
 	}
 }
 
 func (g *graph) takeOver(ctx *llama.Context, j job) {
+	j.original = *j.node
 	ctx.TakeOver(j.node, len(g.jobs))
 	g.jobs = append(g.jobs, j)
 }

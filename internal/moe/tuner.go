@@ -64,7 +64,7 @@ func (t *tuner) reach() int {
 func (t *tuner) window() int {
 	switch {
 	case t.batch:
-		return 32 // nothing polls the disk during a batch's attention, so it is left a long queue
+		return 32 // nothing polls the disk during a long batch's attention, so it is left a long queue
 	case t.waiting > 0.2:
 		return 2
 	}
