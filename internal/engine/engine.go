@@ -47,7 +47,6 @@ type Engine struct {
 	cache   *expertcache.Cache
 	seam    *moe.Seam
 
-	simulation   *expertcache.Simulation
 	governor     governor
 	stopTouching func()
 }
@@ -97,9 +96,6 @@ func (e *Engine) attachSeam() (err error) {
 			config.Tables[w.tensor] = moe.Extent{File: e.files[w.Shard], Offset: w.Offset}
 		}
 	}
-	if config.Simulation, err = e.simulate(); err != nil {
-		return err
-	}
 	e.queue = flash.NewQueue(e.Plan.Readers, !e.config.PlainReaders)
 	e.cache, err = expertcache.New(e.banks(), e.queue, expertcache.Config{
 		Bytes: e.Plan.Cache, Align: e.config.Flash.Alignment(), Window: e.Plan.Readers, Poison: e.config.Poison,
@@ -111,18 +107,18 @@ func (e *Engine) attachSeam() (err error) {
 	e.seam = moe.New(config)
 	e.governor = governor{reserve: e.Plan.Reserve, least: e.Facts.LeastCache, most: e.cache.Stats().Size}
 	e.startTouching()
-	return nil
+	return e.resetSimulation()
 }
 
-// simulate replaces the simulated cache with an empty one, if a lossy option needs it.
-func (e *Engine) simulate() (simulation *expertcache.Simulation, err error) {
-	if e.simulation != nil {
-		e.simulation.Close()
+// resetSimulation gives the seam an empty simulated cache, if a lossy option needs one.
+func (e *Engine) resetSimulation() (err error) {
+	if e.seam.Simulation != nil {
+		e.seam.Simulation.Close()
 	}
-	if e.simulation = nil; e.config.Lossy.NeedsCache() {
-		e.simulation, err = expertcache.NewSimulation(e.banks(), e.Plan.Cache, e.config.Flash.Alignment())
+	if e.config.Lossy.NeedsCache() {
+		e.seam.Simulation, err = expertcache.NewSimulation(e.banks(), e.Plan.Cache, e.config.Flash.Alignment())
 	}
-	return e.simulation, err
+	return err
 }
 
 // Close frees everything, at whatever stage the engine is.
@@ -137,9 +133,9 @@ func (e *Engine) Close() {
 		e.stopTouching()
 		e.seam.Close()
 		e.cache.Close()
-	}
-	if e.simulation != nil {
-		e.simulation.Close()
+		if e.seam.Simulation != nil {
+			e.seam.Simulation.Close()
+		}
 	}
 	e.Model.Close()
 	for i := range e.memory {

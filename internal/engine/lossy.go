@@ -106,7 +106,5 @@ func (e *Engine) checkRouters(ctx context.Context) error {
 	if err := e.seam.CheckLossy(); err != nil {
 		return fmt.Errorf("%s: %w", e.File.Shards[0], err)
 	}
-	var err error
-	e.seam.Simulation, err = e.simulate()
-	return err
+	return e.resetSimulation()
 }
