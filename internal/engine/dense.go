@@ -87,7 +87,7 @@ func (e *Engine) copyDense(ctx context.Context, progress func(done, total int64)
 	runs, align := e.denseRuns(), e.config.Flash.Alignment()
 	var room int64
 	for _, r := range runs {
-		room += offheap.RoundUp(r.size, align) + align
+		room += flash.Room(r.size, align)
 	}
 	block, err := offheap.Alloc(room)
 	if err != nil {

@@ -1,9 +1,6 @@
 package expertcache
 
-import (
-	"github.com/bigmoe/bigmoe/internal/flash"
-	"github.com/bigmoe/bigmoe/internal/offheap"
-)
+import "github.com/bigmoe/bigmoe/internal/flash"
 
 // A Bank is one tensor of a file: one projection of every expert of a layer.
 type Bank struct {
@@ -18,15 +15,12 @@ type share struct {
 	slices, slots int64
 }
 
-// stride leaves room for a slice at any misalignment.
-func (b Bank) stride(align int64) int64 { return offheap.RoundUp(b.Size, align) + align }
-
 // divide gives every slice size the same fraction of its slices, and at least one slot.
 func divide(banks []Bank, align, budget int64) (shares []share, shareOf []int) {
 	index := map[int64]int{}
 	var all, one int64
 	for _, b := range banks {
-		stride := b.stride(align)
+		stride := flash.Room(b.Size, align)
 		if _, seen := index[stride]; !seen {
 			index[stride] = len(shares)
 			shares = append(shares, share{stride: stride})

@@ -108,6 +108,9 @@ func (f *File) Identity() string {
 // Direct reports whether reads bypass the page cache.
 func (f *File) Direct() bool { return f.useDirect.Load() }
 
+// Room returns the memory that Cover needs for size bytes at any offset.
+func Room(size, align int64) int64 { return offheap.RoundUp(size, align) + align }
+
 // Cover returns the aligned read into mem that covers size bytes at offset,
 // and where in mem they will start.
 func Cover(f *File, mem []byte, offset, size, align int64) (r Read, start int64) {
