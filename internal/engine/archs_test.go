@@ -35,15 +35,13 @@ func TestEveryArchitecture(t *testing.T) {
 				mustPlanALongContext(t, path)
 			}
 			if v.StreamedBytes > 0 {
+				streamed++
 				_, err := tryOpen(t, path, lossy(moe.Lossy{CacheAware: 0.15}, 0))
 				if refused := err != nil && strings.Contains(err.Error(), "two banks"); refused != (entry.Name() == "grovemoe-moe.gguf") {
 					t.Errorf("with cache-aware routing: %v", err)
 				}
 			}
 			os.Remove(path)
-			if v.StreamedBytes > 0 {
-				streamed++
-			}
 		})
 	}
 	if t.Logf("%d models, %d with experts", len(entries), streamed); streamed < 54 { // a 55th, refact, has experts that its graph never uses

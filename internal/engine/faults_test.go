@@ -164,7 +164,7 @@ func TestABatchReadsEachExpertOnce(t *testing.T) {
 }
 
 func TestLookaheadGuessesEveryKindOfRouter(t *testing.T) {
-	for _, arch := range []synth.Architecture{synth.Split, synth.Fused, synth.GPTOSS, synth.Grouped, synth.Hybrid} {
+	for _, arch := range routers {
 		config := small()
 		config.Cache = 4 << 20
 		e := open(t, synthtest.Model(t, synth.Spec{Architecture: arch, Experts: 32}), config)
