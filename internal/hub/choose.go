@@ -5,14 +5,14 @@ import (
 	"path"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
+
+	"github.com/bigmoe/bigmoe/internal/shardname"
 )
 
 const maxShards = 999
 
 var (
-	shardPattern   = regexp.MustCompile(`(?is)^(.*)-(\d{5})-of-(\d{5})(\.gguf)$`)
 	quantPattern   = regexp.MustCompile(`(?i)^(?:.*[-./])?(?:.*?_)??((?:[IT]?Q\d|BF16|FP?16|FP?32|MXFP4|NVFP4)\w*)(?:[-./]|$)`)
 	dynamicPattern = regexp.MustCompile(`(?i)(^|[-./_])UD-$`)
 	// Heads for speculative decoding lie beside their model, often in the same quantisation.
@@ -32,17 +32,14 @@ func isCompanion(file string) bool {
 
 // shardsOf returns all the files of the model that file belongs to.
 func shardsOf(file string) []string {
-	parts := shardPattern.FindStringSubmatch(file)
-	if parts == nil {
+	name := shardname.Parse(file)
+	if name.Count < 1 || name.Count > maxShards {
 		return []string{file}
 	}
-	count, _ := strconv.Atoi(parts[3])
-	if count < 1 || count > maxShards {
-		return []string{file}
-	}
-	shards := make([]string, count)
+	shards := make([]string, name.Count)
 	for i := range shards {
-		shards[i] = fmt.Sprintf("%s-%05d-of-%s%s", parts[1], i+1, parts[3], parts[4])
+		name.Number = int64(i + 1)
+		shards[i] = name.Path()
 	}
 	return shards
 }
@@ -51,8 +48,8 @@ func firstShard(file string) string { return shardsOf(file)[0] }
 
 // stem is a model's path without the shard's number and the extension.
 func stem(file string) string {
-	if parts := shardPattern.FindStringSubmatch(file); parts != nil {
-		return parts[1]
+	if name := shardname.Parse(file); name.Extension != "" {
+		return name.Stem
 	}
 	return strings.TrimSuffix(file, path.Ext(file))
 }

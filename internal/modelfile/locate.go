@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/bigmoe/bigmoe/internal/shardname"
 )
 
 // locate turns what the user typed into the path of one file. Paths are never cleaned or resolved:
@@ -29,14 +31,14 @@ func onlyModel(dir string) (string, error) {
 		return "", unreadable(dir, err)
 	}
 	var models []string // one file of each
-	seen := map[shardName]bool{}
+	seen := map[shardname.Name]bool{}
 	for _, entry := range entries {
 		lower := strings.ToLower(entry.Name())
 		if entry.IsDir() || !strings.HasSuffix(lower, ".gguf") || lower[0] == '.' || strings.Contains(lower, "mmproj") {
 			continue
 		}
-		model := parseName(entry.Name())
-		model.number = 0
+		model := shardname.Parse(entry.Name())
+		model.Number = 0
 		if !seen[model] {
 			seen[model], models = true, append(models, entry.Name())
 		}

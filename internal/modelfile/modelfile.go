@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/bigmoe/bigmoe/internal/llama"
+	"github.com/bigmoe/bigmoe/internal/shardname"
 )
 
 // Model is a model's files, all present and whole.
@@ -42,7 +43,7 @@ func Open(path string) (*Model, error) {
 	}
 	first := files[0]
 	m := &Model{Architecture: first.text("general.architecture"), Values: first.Values, Tensors: map[string]Tensor{}}
-	m.Name = printable(cmp.Or(first.text("general.name"), strings.TrimSuffix(filepath.Base(parseName(first.path).stem), ".gguf")))
+	m.Name = printable(cmp.Or(first.text("general.name"), strings.TrimSuffix(filepath.Base(shardname.Parse(first.path).Stem), ".gguf")))
 	for i, f := range files {
 		m.Shards, m.Size = append(m.Shards, f.path), m.Size+f.size
 		for _, t := range f.Tensors {

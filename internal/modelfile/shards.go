@@ -6,9 +6,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
-	"strconv"
 	"strings"
+
+	"github.com/bigmoe/bigmoe/internal/shardname"
 )
 
 const (
@@ -19,34 +19,12 @@ const (
 	downloadSet = "download all the shards from one place, in one quantisation"
 )
 
-// shardName is a path of the form STEM-00001-of-00003.gguf. Any other path is all stem.
-type shardName struct {
-	stem, extension string
-	number, count   int64
-}
-
-var shardPattern = regexp.MustCompile(`(?is)^(.*)-(\d{5})-of-(\d{5})(\.gguf)$`)
-
-func parseName(path string) shardName {
-	parts := shardPattern.FindStringSubmatch(path)
-	if parts == nil {
-		return shardName{stem: path}
-	}
-	number, _ := strconv.ParseInt(parts[2], 10, 64)
-	count, _ := strconv.ParseInt(parts[3], 10, 64)
-	return shardName{parts[1], parts[4], number, count}
-}
-
-func (n shardName) path() string {
-	return fmt.Sprintf("%s-%05d-of-%05d%s", n.stem, n.number, n.count, n.extension)
-}
-
 // nameBehindLinks follows links only as far as the first that is named like a shard.
-func nameBehindLinks(path string) shardName {
+func nameBehindLinks(path string) shardname.Name {
 	const maxLinks = 40
 	for range maxLinks {
 		target, err := os.Readlink(path)
-		if err != nil || parseName(path).count != 0 {
+		if err != nil || shardname.Parse(path).Count != 0 {
 			break
 		}
 		if dir, _ := filepath.Split(path); !filepath.IsAbs(target) {
@@ -54,7 +32,7 @@ func nameBehindLinks(path string) shardName {
 		}
 		path = target
 	}
-	return parseName(path)
+	return shardname.Parse(path)
 }
 
 // withSiblings returns all the shards of given's model, in order.
@@ -64,24 +42,24 @@ func withSiblings(given *file) ([]*file, error) {
 		return []*file{given}, nil
 	}
 	name := nameBehindLinks(given.path)
-	if name.count != count || name.number != given.number(keyShardIndex)+1 || name.number < 1 || name.number > count {
-		want := shardName{"NAME", ".gguf", given.number(keyShardIndex) + 1, count}
+	if name.Count != count || name.Number != given.number(keyShardIndex)+1 || name.Number < 1 || name.Number > count {
+		want := shardname.Name{Stem: "NAME", Extension: ".gguf", Number: given.number(keyShardIndex) + 1, Count: count}
 		problem := ForeignShard
-		if name.count == 0 {
+		if name.Count == 0 {
 			problem = MissingShard
 		}
 		return nil, refuse(given.path, problem, "this is shard %d of %d, but is not named so; give it its name back (%s), beside the other shards",
-			want.number, count, want.path())
+			want.Number, count, want.Path())
 	}
-	given.path = name.path()
+	given.path = name.Path()
 
 	var files []*file
-	for name.number = 1; name.number <= count; name.number++ {
+	for name.Number = 1; name.Number <= count; name.Number++ {
 		f := given
-		if path := name.path(); path != given.path {
+		if path := name.Path(); path != given.path {
 			_, err := os.Stat(path)
 			if errors.Is(err, fs.ErrNotExist) {
-				return nil, refuse(path, MissingShard, "shard %d of %d is missing; download it into the same folder as the others", name.number, count)
+				return nil, refuse(path, MissingShard, "shard %d of %d is missing; download it into the same folder as the others", name.Number, count)
 			}
 			if f, err = readFile(path); err != nil {
 				return nil, err
@@ -90,7 +68,7 @@ func withSiblings(given *file) ([]*file, error) {
 		if f.number(keyShardCount) == 0 {
 			return nil, foreign(f, "it is a whole file, not a shard")
 		}
-		if number := f.number(keyShardIndex) + 1; number != name.number || f.number(keyShardCount) != count {
+		if number := f.number(keyShardIndex) + 1; number != name.Number || f.number(keyShardCount) != count {
 			return nil, foreign(f, "it is shard %d of %d", number, f.number(keyShardCount))
 		}
 		if len(files) > 0 {
