@@ -50,13 +50,8 @@ func (f sizeFlag) String() string {
 	return size.Format(*f.bytes)
 }
 
-func (f sizeFlag) Set(text string) error {
-	if strings.EqualFold(strings.TrimSpace(text), "auto") {
-		*f.bytes = 0
-		return nil
-	}
-	bytes, err := size.Parse(text, f.unit)
-	*f.bytes = max(1, bytes) // 0 asks for the least, not for auto
+func (f sizeFlag) Set(text string) (err error) {
+	*f.bytes, err = size.ParseOrAuto(text, f.unit)
 	return err
 }
 

@@ -53,16 +53,13 @@ func set[T any](option, chosen *T) {
 }
 
 func setSize(option *int64, name, text string, unit int64) error {
-	switch strings.ToLower(strings.TrimSpace(text)) {
-	case "":
-	case "auto":
-		*option = 0
-	default:
-		bytes, err := size.Parse(text, unit)
-		if err != nil {
-			return fmt.Errorf("%s: %w", name, err)
-		}
-		*option = max(1, bytes) // 0 asks for the least, not for auto
+	if strings.TrimSpace(text) == "" {
+		return nil
 	}
+	bytes, err := size.ParseOrAuto(text, unit)
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	*option = bytes
 	return nil
 }

@@ -50,5 +50,14 @@ func Parse(text string, unit int64) (int64, error) {
 	return int64(value * float64(unit)), nil
 }
 
+// ParseOrAuto is Parse for an option in which 0 leaves the choice to the plan, as "auto" does.
+func ParseOrAuto(text string, unit int64) (int64, error) {
+	if strings.EqualFold(strings.TrimSpace(text), "auto") {
+		return 0, nil
+	}
+	bytes, err := Parse(text, unit)
+	return max(1, bytes), err // 0 asks for the least, not for auto
+}
+
 // Format writes a size in binary units.
 func Format(bytes int64) string { return humanize.IBytes(uint64(max(0, bytes))) }
