@@ -74,7 +74,7 @@ func expertSample(model *modelfile.Model) (shard int, readSize int64) {
 }
 
 func readAtRandom(ctx context.Context, file *flash.File, readSize, align int64, depth int) (bytesPerSecond float64, err error) {
-	slot := offheap.RoundUp(readSize, align) + align
+	slot := flash.Room(readSize, align)
 	memory, err := offheap.Alloc(offheap.RoundUp(slot*int64(depth), offheap.HugePage))
 	if err != nil {
 		return 0, err
