@@ -109,10 +109,11 @@ func (m *Model) load(ctx context.Context) error {
 		e.Close()
 		return err
 	}
+	store := m.options.store(e) // not under the lock: it may call Notice, which may wait for a caller of Info
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.engine, m.prompts = e, prompt.NewBuilder(e.Model)
-	m.session = session.New(e, m.options.checkpoints(), m.options.store(e), m.options.notice)
+	m.session = session.New(e, m.options.checkpoints(), store, m.options.notice)
 	m.info = describe(e, m.prompts, m.options, time.Since(start))
 	return nil
 }
