@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"encoding/csv"
 	"encoding/json"
 	"os"
@@ -93,14 +94,19 @@ func TestPromptAsPeopleSaveIt(t *testing.T) {
 func TestGreedyTextIsStocks(t *testing.T) {
 	const prompt = "Once upon a time"
 	model := smallModel(t)
-	stock, err := llamatest.Stock(t).Command(t.Context(), "llama-completion", "-m", model, "-p", prompt, "-n", "32", "-c", "256", "-t", "1",
-		"--temp", "0", "--ignore-eos", "--no-repack", "-no-cnv", "--no-display-prompt").Output()
-	must(t, err)
 	// Stock prints stray bytes as they are, and BigMoe as replacement characters.
 	valid := func(s string) string {
 		return strings.TrimSpace(strings.ReplaceAll(strings.ToValidUTF8(s, ""), "\ufffd", ""))
 	}
 	got := greedy(t, model, prompt, "--raw", "-n", "32", "--cache-mb", "0").exits(0, "Streaming").out.String()
+	// On a busy machine stock may exit before it has printed all, and so before its closing blank line.
+	var stock []byte
+	for try := 0; try < 10 && !bytes.HasSuffix(stock, []byte("\n")); try++ {
+		var err error
+		stock, err = llamatest.Stock(t).Command(t.Context(), "llama-completion", "-m", model, "-p", prompt, "-n", "32", "-c", "256", "-t", "1",
+			"--temp", "0", "--ignore-eos", "--no-repack", "-no-cnv", "--no-display-prompt").Output()
+		must(t, err)
+	}
 	if valid(got) != valid(string(stock)) || len(valid(got)) < 16 {
 		t.Errorf("got %q, stock wrote %q", got, stock)
 	}
