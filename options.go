@@ -80,6 +80,7 @@ func (o Options) EngineConfig() engine.Config {
 		Request: plan.Request{
 			Memory: o.Memory, Cache: o.Cache, Context: o.Context, Batch: o.Batch, Threads: o.Threads, Readers: o.Readers,
 			CacheLimit: o.CacheLimit, Reserve: o.Reserve, Dense: o.DenseWeights, Stock: o.NoStream, Checkpoints: o.checkpoints(),
+			MoreRequests: o.Only == nil,
 		},
 		Flash: flash.Options{Buffered: o.NoDirectIO, Notice: o.notice},
 		Lossy: o.Lossy, NoLookahead: o.NoLookahead, NoKernels: o.NoKernels, PlainReaders: o.NoAsyncIO,

@@ -35,7 +35,10 @@ func (p *planner) chooseThreads(facts machine.Facts) {
 
 func (p *planner) chooseBudget(facts machine.Facts, resident int64) {
 	// The Go heap, logits, the sampler and each thread's stack and scratch are still to come.
-	p.Program = resident + 48*size.MiB + int64(p.Threads)*4*size.MiB
+	p.Program = resident + 48*size.MiB + int64(p.Threads)*4*size.MiB + p.m.Bookkeeping
+	if p.r.MoreRequests {
+		p.Program += RequestMemory
+	}
 	usable := facts.AvailableMemory + resident
 	reserve := min(usable/4, max(512*size.MiB, min(usable/10, 2048*size.MiB)))
 	reserve = max(reserve, min(p.r.Reserve, usable/2))

@@ -31,6 +31,7 @@ type Request struct {
 	Dense                            DenseWeights
 	Stock                            bool // leave everything to llama.cpp and the page cache
 	Checkpoints                      int  // copies of the state that cannot be rewound
+	MoreRequests                     bool // requests will arrive after the plan is made
 }
 
 // Model is what a plan needs to know of a model. Sizes are in bytes.
@@ -38,6 +39,7 @@ type Model struct {
 	Dense, Tables, Experts int64
 	TokenExperts           int64 // that one token is routed to
 	LeastCache, FullCache  int64
+	Bookkeeping            int64 // of a cache of any size
 	TrainedContext         int
 	Window                 int // of sliding attention, or 0
 	// State and Compute give a context's memory by its length, at BaseBatch.
@@ -58,6 +60,9 @@ const (
 	ContextUnit = 256
 	// MaxContext, MaxBatch, MaxThreads and MaxReaders bound a Request.
 	MaxContext, MaxBatch, MaxThreads, MaxReaders = 1 << 24, 1 << 14, 512, 64
+
+	// RequestMemory is set aside for all the requests that are being read, tokenised or kept waiting.
+	RequestMemory = 64 * size.MiB
 
 	largestAutoBatch = 2048
 	defaultReaders   = 4
