@@ -15,6 +15,7 @@ import (
 	"github.com/bigmoe/bigmoe/internal/engine"
 	"github.com/bigmoe/bigmoe/internal/llama"
 	"github.com/bigmoe/bigmoe/internal/llamadist"
+	"github.com/bigmoe/bigmoe/internal/machine"
 )
 
 // Progress follows a long task in bytes. A total of 0 means unknown.
@@ -27,14 +28,20 @@ type Progress func(task string, done, total int64)
 // So call it before the program reads input or does anything that must not be
 // done twice. progress may be nil.
 func Setup(ctx context.Context, progress Progress) error {
-	_, err := llamadist.Load(ctx, llamadist.Options{Progress: progress, MayRestart: true})
-	return err
+	return loadLlama(ctx, llamadist.Options{Progress: progress, MayRestart: true})
 }
 
 // requireLlama is Setup for a program that may be too far along to be restarted.
 func requireLlama(ctx context.Context, progress Progress) error {
-	_, err := llamadist.Load(ctx, llamadist.Options{Progress: progress})
-	return err
+	return loadLlama(ctx, llamadist.Options{Progress: progress})
+}
+
+func loadLlama(ctx context.Context, options llamadist.Options) error {
+	if err := machine.CheckLimits(); err != nil {
+		return err
+	}
+	_, err := llamadist.Load(ctx, options)
+	return machine.NameLimit(err)
 }
 
 // SetLog sends llama.cpp's own log to w, for the whole process. By default it is dropped.
@@ -61,7 +68,7 @@ func Version() string {
 
 // PlanFor returns the plan that Open would follow now. It reads no weights.
 func PlanFor(ctx context.Context, path string, options Options) (Plan, error) {
-	e, err := prepare(ctx, path, options)
+	e, err := prepare(ctx, path, options, nil)
 	if err != nil {
 		return Plan{}, err
 	}

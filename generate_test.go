@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -13,6 +14,8 @@ import (
 	"time"
 
 	"github.com/bigmoe/bigmoe"
+	"github.com/bigmoe/bigmoe/internal/kernel"
+	"github.com/bigmoe/bigmoe/internal/llama"
 	"github.com/bigmoe/bigmoe/internal/machine"
 	"github.com/bigmoe/bigmoe/internal/synth"
 )
@@ -215,6 +218,25 @@ func TestVeryLongWords(t *testing.T) {
 			if must(t, err); n != frame+60_000 {
 				t.Errorf("%s: 60,000 of %q are %d tokens", preTokenizer, character, n-frame)
 			}
+		}
+	}
+}
+
+func TestSettingsNameTheKernelsThatServe(t *testing.T) {
+	kernels := func(spec synth.Spec, o bigmoe.Options) string {
+		settings := open(t, write(t, spec), o).Info().Settings
+		return settings[slices.IndexFunc(settings, func(s bigmoe.Setting) bool { return s.Name == "kernels" })].Value
+	}
+	if got := kernels(synth.Spec{}, bigmoe.Options{NoKernels: true}); got != "none" {
+		t.Errorf("turned off: %q", got)
+	}
+	if got := kernels(synth.Spec{ExpertTypes: []llama.Type{llama.BF16}, DenseType: llama.BF16}, bigmoe.Options{}); got != "none" && !regexp.MustCompile(`^attention \w+$`).MatchString(got) {
+		t.Errorf("with types that have no kernel: %q", got)
+	}
+	got := kernels(synth.Spec{}, bigmoe.Options{})
+	for _, k := range []kernel.Kernel{kernel.ForExperts(llama.Q4_K, 1), kernel.ForDense(llama.Q8_0, 1)} {
+		if name := kernel.Name(k); strings.Contains(got, name) == (name == "ggml") {
+			t.Errorf("%q, where %s serves", got, name)
 		}
 	}
 }

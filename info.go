@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"time"
 
 	"github.com/bigmoe/bigmoe/internal/engine"
@@ -74,7 +75,7 @@ func describe(e *engine.Engine, prompts *prompt.Builder, o Options, loadTime tim
 		add("io", e.IO())
 		add("readers", p.Readers)
 		add("lookahead", !o.NoLookahead)
-		add("kernels", !o.NoKernels)
+		add("kernels", cmp.Or(strings.Join(e.Kernels(), ", "), "none"))
 	}
 	return info
 }
@@ -115,6 +116,9 @@ func (o Options) store(e *engine.Engine) *statestore.Store {
 		dir = filepath.Join(cache, "states")
 	}
 	// The context's length decides how some models scale positions.
-	key := sha256.Sum256(fmt.Append(nil, e.Identity(), llama.Version(), llama.CPUVariant(), e.Plan.Context, e.Lossy().ExpertsUsed))
-	return &statestore.Store{Dir: dir, Key: fmt.Sprintf("%x", key), Limit: cmp.Or(o.StateLimit, 4<<30)}
+	key := func(identity []string) string {
+		return fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, identity, llama.Version(), llama.CPUVariant(), e.Plan.Context, e.Lossy().ExpertsUsed)))
+	}
+	files := e.Files()
+	return &statestore.Store{Dir: dir, Key: key(files.Identity()), Limit: cmp.Or(o.StateLimit, 4<<30), KeyV1: key(files.IdentityV1()), UntouchedSince: files.UntouchedSince}
 }

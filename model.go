@@ -3,10 +3,14 @@ package bigmoe
 import (
 	"cmp"
 	"context"
+	"errors"
+	"math/rand/v2"
 	"sync"
 	"time"
 
 	"github.com/bigmoe/bigmoe/internal/engine"
+	"github.com/bigmoe/bigmoe/internal/flash"
+	"github.com/bigmoe/bigmoe/internal/machine"
 	"github.com/bigmoe/bigmoe/internal/plan"
 	"github.com/bigmoe/bigmoe/internal/prompt"
 	"github.com/bigmoe/bigmoe/internal/session"
@@ -52,7 +56,9 @@ func (m *Model) relieveWhileIdle() {
 	}
 }
 
-func prepare(ctx context.Context, path string, options Options) (*engine.Engine, error) {
+// prepare plans the model, and hands it to finish, which may be nil. It starts again
+// if a file is replaced meanwhile, or if another program takes the memory that it planned for.
+func prepare(ctx context.Context, path string, options Options, finish func(*engine.Engine) error) (*engine.Engine, error) {
 	config := options.EngineConfig()
 	if err := config.Check(); err != nil {
 		return nil, err
@@ -60,21 +66,32 @@ func prepare(ctx context.Context, path string, options Options) (*engine.Engine,
 	if err := requireLlama(ctx, options.Progress); err != nil {
 		return nil, err
 	}
-	e, err := engine.Inspect(path)
-	if err != nil {
-		return nil, err
+	for attempt := 1; ; attempt++ {
+		e, err := engine.Inspect(path)
+		if err == nil {
+			if options.Only != nil {
+				config.Context, err = contextFor(ctx, e, *options.Only, options.Context)
+			}
+			if err == nil {
+				err = e.Prepare(config)
+			}
+			if err == nil && finish != nil {
+				err = finish(e)
+			}
+			if err = cmp.Or(e.Unchanged(), err); err == nil {
+				return e, nil
+			}
+			e.Close()
+		}
+		if _, changed := errors.AsType[*flash.ChangedError](err); attempt == 4 || !changed && !errors.Is(err, engine.ErrMemoryTaken) {
+			return nil, machine.NameLimit(err)
+		}
+		select {
+		case <-time.After(rand.N(time.Duration(attempt) * time.Second)): // so that two programs do not meet again
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
 	}
-	if options.Only != nil {
-		config.Context, err = contextFor(ctx, e, *options.Only, options.Context)
-	}
-	if err == nil {
-		err = e.Prepare(config)
-	}
-	if err != nil {
-		e.Close()
-		return nil, err
-	}
-	return e, nil
 }
 
 // contextFor returns the context that one request needs, and refuses the
@@ -90,23 +107,20 @@ func contextFor(ctx context.Context, e *engine.Engine, r Request, asked int) (in
 
 func (m *Model) load(ctx context.Context) error {
 	start := time.Now()
-	e, err := prepare(ctx, m.path, m.options)
-	if err != nil {
-		return err
-	}
-	for _, notice := range e.Plan.Notices {
-		m.options.notice(notice)
-	}
-	if m.options.Lossy.DropInPrefill && m.options.Lossy.DropCold == 0 {
-		m.options.notice("--drop-in-prefill has no effect without --drop-cold-experts")
-	}
-	err = e.Load(ctx, func(done, total int64) {
-		if m.options.Progress != nil {
-			m.options.Progress("Loading dense weights", done, total)
+	e, err := prepare(ctx, m.path, m.options, func(e *engine.Engine) error {
+		for _, notice := range e.Plan.Notices {
+			m.options.notice(notice)
 		}
+		if m.options.Lossy.DropInPrefill && m.options.Lossy.DropCold == 0 {
+			m.options.notice("--drop-in-prefill has no effect without --drop-cold-experts")
+		}
+		return e.Load(ctx, func(done, total int64) {
+			if m.options.Progress != nil {
+				m.options.Progress("Loading dense weights", done, total)
+			}
+		})
 	})
 	if err != nil {
-		e.Close()
 		return err
 	}
 	store := m.options.store(e) // not under the lock: it may call Notice, which may wait for a caller of Info
@@ -122,6 +136,7 @@ func (m *Model) unload() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.engine != nil {
+		m.session.Close()
 		m.engine.Close()
 	}
 	m.engine, m.prompts, m.session = nil, nil, nil
@@ -141,8 +156,14 @@ func (m *Model) acquire(ctx context.Context) error {
 		err = context.Cause(ctx)
 	case m.closed:
 		err = ErrClosed
-	case m.engine == nil || m.engine.Unchanged() != nil:
+	case m.engine != nil:
+		err = m.engine.Files().Unchanged()
+		if _, changed := errors.AsType[*flash.ChangedError](err); !changed {
+			break
+		}
 		m.unload()
+		fallthrough
+	default:
 		m.options.notice(m.path + " has changed; loading it again")
 		err = m.load(ctx)
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/bigmoe/bigmoe"
 	"github.com/bigmoe/bigmoe/internal/bmoecli"
 	"github.com/bigmoe/bigmoe/internal/console"
+	"github.com/bigmoe/bigmoe/internal/machine"
 )
 
 // An app is the streams that commands use.
@@ -61,7 +62,7 @@ func (a *app) main(ctx context.Context, args []string) int {
 		a.status.Printf("interrupted")
 		return exitInterrupted
 	}
-	a.status.Printf("error: %v", err)
+	a.status.Printf("error: %v", machine.NameLimit(err))
 	return 1
 }
 

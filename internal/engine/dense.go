@@ -26,9 +26,9 @@ func (e *Engine) denseRuns() []run {
 		if w.role != moe.Dense || w.Size == 0 {
 			continue
 		}
-		if n := len(runs); n == 0 || runs[n-1].file != e.files[w.Shard] || w.Offset > runs[n-1].offset+runs[n-1].size+align ||
+		if n := len(runs); n == 0 || runs[n-1].file != e.files.Shards[w.Shard] || w.Offset > runs[n-1].offset+runs[n-1].size+align ||
 			w.Offset+w.Size-runs[n-1].offset > offheap.MaxHardwareBuffer {
-			runs = append(runs, run{file: e.files[w.Shard], offset: w.Offset})
+			runs = append(runs, run{file: e.files.Shards[w.Shard], offset: w.Offset})
 		}
 		r := &runs[len(runs)-1]
 		r.size, r.weights = max(r.size, w.Offset+w.Size-r.offset), append(r.weights, w)
@@ -120,7 +120,7 @@ func (e *Engine) copyDense(ctx context.Context, progress func(done, total int64)
 			running, done = running-1, done+int64(r.Need)
 			progress(done, total)
 		}
-		if err := context.Cause(ctx); err != nil {
+		if err := cmp.Or(context.Cause(ctx), e.checkRoom()); err != nil {
 			return err
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/bigmoe/bigmoe/internal/expertcache"
 	"github.com/bigmoe/bigmoe/internal/flash"
+	"github.com/bigmoe/bigmoe/internal/kernel"
 	"github.com/bigmoe/bigmoe/internal/llama"
 	"github.com/bigmoe/bigmoe/internal/modelfile"
 	"github.com/bigmoe/bigmoe/internal/moe"
@@ -41,26 +42,23 @@ type Engine struct {
 
 	config  Config
 	weights []weight // in file order
-	files   []*flash.File
+	files   *modelfile.Files
 	memory  []offheap.Block
 	queue   *flash.Queue
 	cache   *expertcache.Cache
 	seam    *moe.Seam
+	work    kernel.Work
 
 	governor     governor
 	stopTouching func()
 }
 
 // Load reads the dense weights and creates the context. progress may be nil.
-func (e *Engine) Load(ctx context.Context, progress func(done, total int64)) error {
+func (e *Engine) Load(ctx context.Context, progress func(done, total int64)) (err error) {
 	options := e.config.Flash
 	options.Buffered = options.Buffered || e.Plan.Stock // opened only to notice changes
-	for _, path := range e.File.Shards {
-		f, err := flash.Open(path, options)
-		if err != nil {
-			return err
-		}
-		e.files = append(e.files, f)
+	if e.files, err = e.File.OpenFiles(options); err != nil {
+		return err
 	}
 	params := llama.ContextParams{Length: e.Plan.Context, Batch: e.Plan.Batch, Threads: e.Plan.Threads, AllLogits: e.config.AllLogits}
 	if e.Plan.Stock {
@@ -79,11 +77,10 @@ func (e *Engine) Load(ctx context.Context, progress func(done, total int64)) err
 		}
 		params.Hook = e.seam
 	}
-	var err error
 	if e.Context, err = e.Model.NewContext(params); err != nil {
 		return fmt.Errorf("create a context of %d tokens for %s: %w", params.Length, e.File.Shards[0], err)
 	}
-	return errors.Join(e.checkRouters(ctx), e.Unchanged())
+	return errors.Join(e.checkRoom(), e.checkRouters(ctx), e.Unchanged())
 }
 
 func (e *Engine) attachSeam() (err error) {
@@ -93,7 +90,7 @@ func (e *Engine) attachSeam() (err error) {
 	}
 	for _, w := range e.weights {
 		if w.role == moe.Table {
-			config.Tables[w.tensor] = moe.Extent{File: e.files[w.Shard], Offset: w.Offset}
+			config.Tables[w.tensor] = moe.Extent{File: e.files.Shards[w.Shard], Offset: w.Offset}
 		}
 	}
 	e.queue = flash.NewQueue(e.Plan.Readers, !e.config.PlainReaders)
@@ -105,7 +102,7 @@ func (e *Engine) attachSeam() (err error) {
 	}
 	config.Cache = e.cache
 	e.seam = moe.New(config)
-	e.governor = governor{reserve: e.Plan.Reserve, least: e.Facts.LeastCache, most: e.cache.Stats().Size}
+	e.governor = e.newGovernor()
 	e.startTouching()
 	return e.resetSimulation()
 }
@@ -141,33 +138,29 @@ func (e *Engine) Close() {
 	for i := range e.memory {
 		e.memory[i].Free()
 	}
-	for _, f := range e.files {
-		f.Close()
+	if e.files != nil {
+		e.files.Close()
 	}
 }
 
-// Unchanged returns an error if a file is no longer the one that was loaded.
+// Unchanged returns an error if a file is no longer the one whose header was read.
 // The engine then holds weights of unknown origin and can only be closed.
-func (e *Engine) Unchanged() error {
-	for _, f := range e.files {
-		if err := f.Unchanged(); err != nil {
-			return err
-		}
-	}
-	return nil
-}
+func (e *Engine) Unchanged() error { return e.File.Unchanged() }
 
-// Identity tells the loaded files from any others, and from other versions of themselves.
-func (e *Engine) Identity() (identity []string) {
-	for _, f := range e.files {
-		identity = append(identity, f.Identity())
+// Files returns the model's open files.
+func (e *Engine) Files() *modelfile.Files { return e.files }
+
+// Kernels names those of ours that serve this model on this CPU.
+func (e *Engine) Kernels() []string {
+	if e.seam == nil || e.config.NoKernels {
+		return nil
 	}
-	return identity
+	return e.work.Kernels()
 }
 
 // IO says how experts are read.
 func (e *Engine) IO() string {
-	for _, f := range e.files {
+	for _, f := range e.files.Shards {
 		if !f.Direct() {
 			return "buffered"
 		}

@@ -109,8 +109,8 @@ func TestDirectReadsFail(t *testing.T) {
 			mustMatch(t, e, want)
 			mu.Lock()
 			defer mu.Unlock()
-			if len(notices) != 1 || !strings.Contains(notices[0], "00002-of") || !e.files[0].Direct() || e.files[1].Direct() {
-				t.Errorf("notices %q, direct %v and %v", notices, e.files[0].Direct(), e.files[1].Direct())
+			if len(notices) != 1 || !strings.Contains(notices[0], "00002-of") || !e.files.Shards[0].Direct() || e.files.Shards[1].Direct() {
+				t.Errorf("notices %q, direct %v and %v", notices, e.files.Shards[0].Direct(), e.files.Shards[1].Direct())
 			}
 		})
 	}
@@ -205,8 +205,10 @@ func TestCancelStopsAStuckRead(t *testing.T) {
 }
 
 // If a graph needs all of a weight that was left on disk, the batch must fail rather than compute on nothing.
+// This weight is used between a layer's products, and none of their demands may be left behind.
 func TestAWeightOnDiskIsNeverComputedOn(t *testing.T) {
-	e, err := Inspect(synthtest.Model(t, synth.Spec{}))
+	const name = "blk.1.ffn_up_exps.bias"
+	e, err := Inspect(synthtest.Model(t, synth.Spec{Architecture: synth.GPTOSS}))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -215,7 +217,7 @@ func TestAWeightOnDiskIsNeverComputedOn(t *testing.T) {
 		t.Fatal(err)
 	}
 	for i := range e.weights {
-		if e.weights[i].Name == "blk.1.attn_q.weight" {
+		if e.weights[i].Name == name {
 			e.weights[i].role = moe.Table
 		}
 	}
@@ -223,8 +225,16 @@ func TestAWeightOnDiskIsNeverComputedOn(t *testing.T) {
 		t.Fatal(err)
 	}
 	for range 2 { // the second batch reuses the graph
-		if _, err := e.Decode(t.Context(), []llama.Token{5}, 1); err == nil || !strings.Contains(err.Error(), "blk.1.attn_q.weight") {
+		if _, err := e.Decode(t.Context(), []llama.Token{5}, 1); err == nil || !strings.Contains(err.Error(), name) {
 			t.Fatal(err)
+		}
+	}
+	e.cache.Resize(0) // which waits for reads, and cannot move a slice that is wanted
+	for bank, b := range e.banks() {
+		for expert := range b.Experts {
+			if e.cache.Data(e.cache.Key(bank, expert)) != nil {
+				t.Fatalf("expert %d of bank %d is still wanted", expert, bank)
+			}
 		}
 	}
 }

@@ -45,6 +45,7 @@ func (e *Engine) Prepare(config Config) error {
 		return fmt.Errorf("%s: %w", e.File.Shards[0], err)
 	}
 	debug.FreeOSMemory() // so that what was needed only for reading headers is not charged
+	llama.TrimHeap()
 	facts, err := machine.Read()
 	if err != nil {
 		return err
@@ -82,6 +83,7 @@ func (e *Engine) survey() error {
 		return err
 	}
 	e.describeLayers(survey)
+	e.work = survey.Work
 	return e.checkLayers()
 }
 
@@ -139,6 +141,9 @@ func (e *Engine) sortWeights(survey *moe.Survey) error {
 	}
 	slices.SortFunc(e.weights, func(a, b weight) int { return cmp.Or(cmp.Compare(a.Shard, b.Shard), cmp.Compare(a.Offset, b.Offset)) })
 	m.LeastCache, m.FullCache = expertcache.Range(e.banks(), e.config.Flash.Alignment())
+	if m.Bookkeeping = expertcache.Bookkeeping(e.banks()); e.config.Lossy.NeedsCache() {
+		m.Bookkeeping *= 2 // for the simulated cache
+	}
 	return nil
 }
 
@@ -150,7 +155,7 @@ func (e *Engine) banks() (banks []expertcache.Bank) {
 		}
 		bank := expertcache.Bank{Offset: w.Offset, Size: w.tensor.NB[2], Experts: int(w.tensor.NE[2])}
 		if e.files != nil {
-			bank.File = e.files[w.Shard]
+			bank.File = e.files.Shards[w.Shard]
 		}
 		banks = append(banks, bank)
 	}

@@ -2,11 +2,14 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/bigmoe/bigmoe/internal/machine"
 	"github.com/bigmoe/bigmoe/internal/offheap"
+	"github.com/bigmoe/bigmoe/internal/plan"
 	"github.com/bigmoe/bigmoe/internal/size"
 )
 
@@ -14,6 +17,8 @@ import (
 // A cache that makes the system swap is many times slower than a smaller one.
 type governor struct {
 	reserve, least, most int64
+	fixed                int64 // planned beside the cache, and counted by the OS as this process's
+	limit                int64 // the user's cap on the process, or 0
 	checked, changed     time.Time
 	swapped              int64
 }
@@ -23,7 +28,16 @@ const (
 	growAfter  = 3 * time.Second
 	growStep   = 256 * size.MiB
 	swapAlarm  = 32 * size.MiB
+	capMargin  = 8 * size.MiB // kept below the user's cap, should something outgrow the plan
 )
+
+func (e *Engine) newGovernor() governor {
+	g := governor{reserve: e.Plan.Reserve, least: e.Facts.LeastCache, most: e.cache.Stats().Size, fixed: e.Plan.Program + e.Plan.State + e.Plan.Compute}
+	if e.Plan.DenseWeights == plan.Anon {
+		g.fixed, g.limit = g.fixed+e.Plan.Dense, e.config.Memory
+	}
+	return g
+}
 
 // next returns the size that a cache should have, given the memory still available and our own swap.
 func (g *governor) next(now time.Time, current, available, swapped int64, full bool) int64 {
@@ -55,12 +69,11 @@ func (e *Engine) Relieve() {
 		return
 	}
 	g.checked = now
-	available, err := e.config.available()
-	if err != nil {
-		return
+	current, process := e.cache.Stats().Size, machine.Usage()
+	target := g.next(now, current, e.room(current, process), process.Swapped, e.cache.Full())
+	if g.limit != 0 && process.RSS != machine.Unmeasured {
+		target = max(g.least, min(target, current+g.limit-capMargin-process.RSS))
 	}
-	current := e.cache.Stats().Size
-	target := g.next(now, current, available, machine.Usage().Swapped, e.cache.Full())
 	if target == current {
 		return
 	}
@@ -78,14 +91,42 @@ func (c Config) available() (int64, error) {
 	return machine.Available()
 }
 
+// room returns what the system will have left once this process has touched all that it
+// has planned, with a cache of that size. Two programs that start together both see
+// memory that neither has taken yet, and this makes each give way to the other.
+func (e *Engine) room(cache int64, process machine.Process) int64 {
+	available, err := e.config.available()
+	if err != nil {
+		return e.governor.reserve
+	} else if process.RSS == machine.Unmeasured {
+		return available
+	}
+	return available - max(0, e.governor.fixed+cache-process.RSS-max(0, process.Swapped))
+}
+
+// ErrMemoryTaken reports a plan that no longer fits. A new one may.
+var ErrMemoryTaken = errors.New("other programs took the memory while the model was loading; close some, and try again")
+
+// checkRoom fails if what remains to be loaded would not fit beside the smallest cache.
+func (e *Engine) checkRoom() error {
+	if e.seam != nil && e.room(e.Facts.LeastCache, machine.Usage()) < e.Plan.Reserve/4 {
+		return ErrMemoryTaken
+	}
+	return nil
+}
+
 // startTouching has the OS clear the cache's memory now, which a first read
-// into it would otherwise wait for on a compute thread.
+// into it would otherwise wait for on a compute thread. It stops when room is short.
 func (e *Engine) startTouching() {
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		offheap.Populate(ctx, e.cache.Memory())
+		for piece := range slices.Chunk(e.cache.Memory(), 16*offheap.HugePage) {
+			if e.room(e.Plan.Cache, machine.Usage()) < e.Plan.Reserve/2 || !offheap.Populate(ctx, piece) {
+				return
+			}
+		}
 	}()
 	e.stopTouching = func() {
 		cancel()

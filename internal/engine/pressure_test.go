@@ -1,10 +1,14 @@
 package engine
 
 import (
+	"errors"
 	"math/rand/v2"
+	"runtime"
+	"slices"
 	"testing"
 	"time"
 
+	"github.com/bigmoe/bigmoe/internal/machine"
 	"github.com/bigmoe/bigmoe/internal/size"
 	"github.com/bigmoe/bigmoe/internal/synth"
 	"github.com/bigmoe/bigmoe/internal/synth/synthtest"
@@ -39,9 +43,10 @@ func TestPressureChangesNoLogit(t *testing.T) {
 	path, config := synthtest.Model(t, synth.Spec{ExpertTypes: mixed}), small()
 	config.Cache, config.Batch = 6<<20, 8
 	want := stock(t, path, config, 30, 30, 30)
-	var e *Engine
+	e := open(t, path, config)
+	e.stopTouching()
 	random, sizes := rand.New(rand.NewPCG(1, 1)), map[int64]bool{}
-	config.Available = func() int64 { // called between layers
+	e.config.Available = func() int64 { // called between layers
 		e.governor.checked, e.governor.changed = time.Time{}, time.Time{}
 		sizes[e.cache.Stats().Size] = true
 		if random.IntN(4) == 0 {
@@ -49,10 +54,54 @@ func TestPressureChangesNoLogit(t *testing.T) {
 		}
 		return e.governor.reserve/2 - 1
 	}
-	e = open(t, path, config)
-	e.governor.reserve = 1 << 20 // so that it shrinks in several steps
+	e.governor.reserve, e.governor.fixed = 1<<20, -1<<40 // so that it shrinks in several steps
 	mustMatch(t, e, want)
 	if len(sizes) < 4 {
 		t.Errorf("the cache had only the sizes %v", sizes)
+	}
+}
+
+// The other program is a twin: it planned at the same moment, and takes as much as this one has by the OS's count.
+func TestTwoProgramsThatPlannedTogetherFitTogether(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("counts on how Linux reports memory")
+	}
+	const reserve = 64 * size.MiB
+	config := small()
+	config.Cache, config.Poison = 0, false
+	e, err := Inspect(synthtest.Model(t, synth.Spec{Layers: 12, Experts: 256}))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer e.Close()
+	var before, free int64
+	taken := func() int64 { return 2 * (machine.Usage().RSS - before) }
+	config.Available = func() int64 { return free - taken() }
+	if err := e.Prepare(config); err != nil {
+		t.Fatal(err)
+	}
+	before = machine.Usage().RSS
+	e.Plan.Reserve, free = reserve, e.Plan.Total()-before+reserve
+	if err := e.Load(t.Context(), nil); err != nil {
+		t.Fatal(err)
+	}
+	var most int64
+	for now := taken(); now > most+size.MiB; now = taken() { // idle, as a server is at first, until it takes no more
+		most = now
+		time.Sleep(300 * time.Millisecond)
+	}
+	for batch := range slices.Chunk(madeUpPrompt(224, 200), 32) {
+		if _, err := e.Decode(t.Context(), batch, 1); err != nil {
+			t.Fatal(err)
+		}
+		most = max(most, taken())
+	}
+	if most > free {
+		t.Errorf("they took %s of %s", size.Format(most), size.Format(free))
+	}
+
+	e.stopTouching()
+	if free = 0; !errors.Is(e.checkRoom(), ErrMemoryTaken) {
+		t.Error("a load would go on with no memory left")
 	}
 }

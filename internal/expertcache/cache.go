@@ -112,7 +112,7 @@ func New(banks []Bank, disk Disk, config Config) (*Cache, error) {
 }
 
 func newIn(allocate func(int64) (offheap.Block, error), banks []Bank, disk Disk, config Config) (*Cache, error) {
-	c := &Cache{config: config, disk: disk, banks: banks, unit: 1, batch: 1}
+	c := &Cache{config: config, disk: disk, banks: banks, entries: make([]entry, 0, countSlices(banks)), unit: 1, batch: 1}
 	shares, shareOf := divide(banks, config.Align, config.Bytes)
 	var size int64
 	for _, s := range shares {
@@ -124,7 +124,7 @@ func newIn(allocate func(int64) (offheap.Block, error), banks []Bank, disk Disk,
 	}
 	rest := c.memory.Bytes
 	for _, s := range shares {
-		k := class{stride: s.stride, memory: rest[:s.stride*s.slots]}
+		k := class{stride: s.stride, memory: rest[:s.stride*s.slots], free: make([][]byte, 0, s.slots), filled: make(byUses, 0, s.slots)}
 		k.grow(int(s.slots))
 		rest = rest[len(k.memory):]
 		c.classes = append(c.classes, k)

@@ -216,3 +216,14 @@ func TestDataWhileTheSliceIsEvicted(t *testing.T) {
 		use(t, c, 0, []int{0}, nil)
 	}
 }
+
+func TestAShrunkCacheGetsEverySlotBack(t *testing.T) {
+	for bytes := int64(50 << 10); bytes < 800<<10; bytes += 7001 {
+		c, _ := newCache(t, 1, bytes)
+		whole := c.Stats().Size
+		c.Resize(whole / 2)
+		if c.Resize(whole); c.Stats().Size != whole {
+			t.Fatalf("%d bytes came back as %d", whole, c.Stats().Size)
+		}
+	}
+}

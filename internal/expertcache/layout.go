@@ -1,6 +1,10 @@
 package expertcache
 
-import "github.com/bigmoe/bigmoe/internal/flash"
+import (
+	"unsafe"
+
+	"github.com/bigmoe/bigmoe/internal/flash"
+)
 
 // A Bank is one tensor of a file: one projection of every expert of a layer.
 type Bank struct {
@@ -45,4 +49,17 @@ func Range(banks []Bank, align int64) (least, all int64) {
 		all += s.stride * s.slices
 	}
 	return least, all
+}
+
+// Bookkeeping returns the memory that a cache of any size takes beside its slots.
+// It is in the Go heap, where as much again may be garbage.
+func Bookkeeping(banks []Bank) int64 {
+	return 2 * countSlices(banks) * int64(unsafe.Sizeof(entry{})+unsafe.Sizeof(listing{})+unsafe.Sizeof([]byte{}))
+}
+
+func countSlices(banks []Bank) (n int64) {
+	for _, b := range banks {
+		n += int64(b.Experts)
+	}
+	return n
 }

@@ -18,7 +18,10 @@ func (c *Cache) Resize(bytes int64) {
 	for c.inFlight > 0 {
 		c.Wait(c.Changes())
 	}
-	shares, _ := divide(c.banks, c.config.Align, min(bytes, c.config.Bytes))
+	if bytes >= int64(len(c.memory.Bytes)) { // that size is rounded already, and dividing it again would lose slots
+		bytes = c.config.Bytes
+	}
+	shares, _ := divide(c.banks, c.config.Align, bytes)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for i := range c.classes {

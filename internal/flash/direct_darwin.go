@@ -8,8 +8,8 @@ import (
 
 type directFile = os.File
 
-func openDirect(path string) (*directFile, error) {
-	f, err := os.Open(path)
+func openDirect(s Stamp) (*directFile, error) {
+	f, err := s.open(0)
 	if err != nil {
 		return nil, err
 	}

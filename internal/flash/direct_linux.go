@@ -8,9 +8,7 @@ import (
 
 type directFile = os.File
 
-func openDirect(path string) (*directFile, error) {
-	return os.OpenFile(path, os.O_RDONLY|unix.O_DIRECT, 0)
-}
+func openDirect(s Stamp) (*directFile, error) { return s.open(unix.O_DIRECT) }
 
 func adviseRandom(f *os.File) { _ = unix.Fadvise(int(f.Fd()), 0, 0, unix.FADV_RANDOM) }
 

@@ -15,8 +15,8 @@ type directFile struct{ handle windows.Handle }
 
 var reOpenFile = windows.NewLazySystemDLL("kernel32.dll").NewProc("ReOpenFile")
 
-func openDirect(path string) (*directFile, error) {
-	f, err := os.Open(path) // which knows how to spell a long path
+func openDirect(s Stamp) (*directFile, error) {
+	f, err := s.open(0) // which knows how to spell a long path
 	if err != nil {
 		return nil, err
 	}

@@ -3,11 +3,11 @@ package flash
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"sync/atomic"
 	"syscall"
 
@@ -32,8 +32,7 @@ type File struct {
 	buffered  *os.File
 	direct    *directFile
 	useDirect atomic.Bool
-	opened    os.FileInfo
-	absolute  string // the program may change its directory
+	stamp     Stamp
 }
 
 // A Read fills Buf, whose address, length and Offset are aligned. Only Need
@@ -47,39 +46,49 @@ type Read struct {
 	Err    error
 }
 
-// ChangedError reports a file that is no longer the one that was opened.
-type ChangedError struct{ Path, How string }
-
-func (e *ChangedError) Error() string {
-	return fmt.Sprintf("%s %s while it was in use", e.Path, e.How)
+// Open opens the file that path names now.
+func Open(path string, options Options) (*File, error) {
+	stamp, err := Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	return stamp.Open(options)
 }
 
-// Open opens path and checks direct reads against buffered ones.
-func Open(path string, options Options) (*File, error) {
-	buffered, err := os.Open(path)
+// Open opens the stamped file and no other, and checks direct reads against buffered ones.
+func (s Stamp) Open(options Options) (*File, error) {
+	buffered, err := s.open(0)
 	if err != nil {
 		return nil, err
 	}
-	f := &File{options: options, buffered: buffered}
-	if f.absolute, err = filepath.Abs(path); err == nil {
-		f.opened, err = buffered.Stat()
-	}
-	if err != nil {
-		f.Close()
-		return nil, err
-	}
+	f := &File{options: options, buffered: buffered, stamp: s}
 	adviseRandom(buffered)
 	if options.Buffered {
 		return f, nil
 	}
 	f.useDirect.Store(true)
-	if f.direct, err = openDirect(path); err == nil {
+	if f.direct, err = openDirect(s); err == nil {
 		err = f.compareDirect()
 	}
-	if err != nil {
+	if _, changed := errors.AsType[*ChangedError](err); changed || errors.Is(err, syscall.EMFILE) {
+		f.Close()
+		return nil, err
+	} else if err != nil {
 		f.giveUpDirect(err)
 	}
 	return f, nil
+}
+
+func (s Stamp) open(flags int) (*os.File, error) {
+	file, err := os.OpenFile(s.Path, os.O_RDONLY|flags, 0)
+	if err != nil {
+		return nil, cmp.Or(s.Unchanged(), err)
+	}
+	if err := s.compare(versionOf(file)); err != nil {
+		file.Close()
+		return nil, err
+	}
+	return file, nil
 }
 
 // Close closes the file. No read may be running.
@@ -94,16 +103,7 @@ func (f *File) Close() {
 func (f *File) Path() string { return f.buffered.Name() }
 
 // Size returns the size that the file had when opened.
-func (f *File) Size() int64 { return f.opened.Size() }
-
-// Identity returns the real path, size and time of change of the file that was opened.
-func (f *File) Identity() string {
-	path := f.absolute
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	}
-	return fmt.Sprintf("%q %d %d", path, f.Size(), f.opened.ModTime().UnixNano())
-}
+func (f *File) Size() int64 { return f.stamp.Size() }
 
 // Direct reports whether reads bypass the page cache.
 func (f *File) Direct() bool { return f.useDirect.Load() }
@@ -129,28 +129,6 @@ func (f *File) ReadCached(buf []byte, offset int64) error {
 	return f.describe(&r, f.readFrom(f.buffered, &r))
 }
 
-// Unchanged returns a *ChangedError if the file was cut, written to or
-// replaced. Bytes read before it returns nil are those of the opened file.
-func (f *File) Unchanged() error {
-	now, err := os.Stat(f.absolute)
-	how := ""
-	switch {
-	case errors.Is(err, os.ErrNotExist):
-		how = "was removed"
-	case err != nil:
-		return err
-	case !os.SameFile(now, f.opened):
-		how = "was replaced"
-	case now.Size() < f.opened.Size():
-		how = fmt.Sprintf("shrank from %d to %d bytes", f.opened.Size(), now.Size())
-	case now.Size() != f.opened.Size() || !now.ModTime().Equal(f.opened.ModTime()):
-		how = "was written to"
-	default:
-		return nil
-	}
-	return &ChangedError{f.Path(), how}
-}
-
 // Do performs the read on the calling thread.
 func (r *Read) Do() error {
 	f := r.File
@@ -170,7 +148,7 @@ func (f *File) readFrom(source io.ReaderAt, r *Read) error {
 	// A direct read that stops at the file's end makes ReadAt try once more,
 	// unaligned, so the count decides and not the error.
 	if n, err := source.ReadAt(r.Buf, r.Offset); n < r.Need {
-		if changed := f.Unchanged(); changed != nil {
+		if changed := f.stamp.Unchanged(); changed != nil {
 			return changed
 		}
 		return err

@@ -59,11 +59,10 @@ func TestChangingDirectoryChangesNoFile(t *testing.T) {
 	if err := os.WriteFile("model", []byte("weights"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	f, err := Open("model", Options{})
+	f, err := Stat("model")
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer f.Close()
 	if t.Chdir(t.TempDir()); f.Unchanged() != nil {
 		t.Fatal(f.Unchanged())
 	}

@@ -65,8 +65,7 @@ func Load(lib Library) error {
 	if err := bind(handles, symbols()); err != nil {
 		return fmt.Errorf("load %s: %w", lib.Llama, err)
 	}
-	c.trimHeap = func(uintptr) {}
-	_ = bind(handles, map[string]any{"malloc_trim": &c.trimHeap}) // only glibc keeps freed memory, and has this
+	tameHeap(handles)
 	c.logSet(logCallback, 0)
 	if c.deviceByType(deviceCPU) == 0 { // some builds link their one CPU backend
 		handle, err := loadCPUVariant(lib.Backends)

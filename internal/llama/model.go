@@ -90,7 +90,7 @@ func (m *Model) Close() {
 	if m.handle != 0 {
 		c.modelFree(m.handle)
 		m.handle = 0
-		c.trimHeap(0)
+		TrimHeap()
 	}
 	m.hook.Free()
 	m.nowhere.Free()

@@ -3,8 +3,12 @@ package llama
 import (
 	"errors"
 	"fmt"
+	"io"
+	"os"
 	"slices"
 	"unsafe"
+
+	"github.com/bigmoe/bigmoe/internal/offheap"
 )
 
 // Clear forgets the sequence.
@@ -18,11 +22,11 @@ func (ctx *Context) Truncate(n int) bool {
 	return c.memoryRemove(c.memory(ctx.handle), 0, int32(n), -1)
 }
 
-// Checkpoint overwrites buf with the part of the state that Truncate cannot
+// Checkpoint overwrites memory with the part of the state that Truncate cannot
 // bring back: recurrent layers and sliding windows.
-func (ctx *Context) Checkpoint(buf []byte) []byte {
+func (ctx *Context) Checkpoint(memory *offheap.Buffer) []byte {
 	size := c.stateSize(ctx.handle, 0, statePartialOnly)
-	buf = slices.Grow(buf[:0], int(size))[:size]
+	buf := offheap.Slice[byte](memory, int(size))
 	return buf[:c.stateGet(ctx.handle, unsafe.SliceData(buf), size, 0, statePartialOnly)]
 }
 
@@ -36,7 +40,10 @@ func (ctx *Context) StateSize() int64 { return int64(c.stateSize(ctx.handle, 0, 
 
 // Save writes the whole state of the sequence, which holds tokens, to a file.
 func (ctx *Context) Save(path string, tokens []Token) error {
-	_, err := explained(func() uintptr { return c.stateSave(ctx.handle, path, 0, &tokens[0], uintptr(len(tokens))) })
+	size, err := explained(func() uintptr { return c.stateSave(ctx.handle, path, 0, &tokens[0], uintptr(len(tokens))) })
+	if info, statErr := os.Stat(path); err == nil && statErr == nil && info.Size() < int64(size) { // it does not check its last write
+		err = io.ErrShortWrite
+	}
 	if err != nil {
 		return fmt.Errorf("save %s: %w", path, err)
 	}

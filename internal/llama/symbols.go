@@ -6,7 +6,6 @@ import "unsafe"
 // called often enough that purego's reflection would show.
 var c struct {
 	backendInit func()
-	trimHeap    func(keep uintptr)
 	logSet      func(callback, user uintptr)
 
 	modelParams    func() params

@@ -12,11 +12,15 @@ import (
 // Read returns the facts as they are now.
 func Read() (Facts, error) {
 	f, err := procfs{os.DirFS("/")}.facts(allowedCPUs())
+	// Stacks, the Go heap and scratch memory reserve more than they will use.
+	if room := addressRoom(readLimits()); room != Unmeasured && room-leastAddresses < f.AvailableMemory {
+		f.AvailableMemory, f.MemoryBound = max(0, room-leastAddresses), addressBound
+	}
 	f.HardwareBuffers = runtime.GOOS == "android"
 	return f, err
 }
 
-// Available returns Facts.AvailableMemory alone, quickly enough to be watched while computing.
+// Available returns Facts.AvailableMemory alone and without the limit on address space, quickly enough to be watched while computing.
 func Available() (int64, error) {
 	f, err := procfs{os.DirFS("/")}.memory(limitingGroups())
 	return f.AvailableMemory, err

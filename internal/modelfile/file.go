@@ -13,6 +13,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/bigmoe/bigmoe/internal/flash"
 	"github.com/bigmoe/bigmoe/internal/llama"
 )
 
@@ -26,15 +27,16 @@ const (
 // file is one GGUF file that is as long as its header says.
 type file struct {
 	llama.Header
-	path string
-	size int64
+	path  string
+	size  int64
+	stamp flash.Stamp // from before the header was read
 }
 
 func (f *file) text(key string) string  { s, _ := f.Values[key].(string); return s }
 func (f *file) number(key string) int64 { n, _ := f.Values[key].(int64); return n }
 
 func readFile(path string) (*file, error) {
-	info, err := os.Stat(path)
+	info, err := flash.Stat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		if target, err := os.Readlink(path); err == nil {
@@ -48,7 +50,7 @@ func readFile(path string) (*file, error) {
 	case info.Size() == 0:
 		return nil, refuse(path, Truncated, "the file is empty; %s", downloadAgain)
 	}
-	f := &file{path: path, size: info.Size()}
+	f := &file{path: path, size: info.Size(), stamp: info}
 	if err := f.checkHeader(); err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/bigmoe/bigmoe/internal/flash"
 	"github.com/bigmoe/bigmoe/internal/llama"
 	"github.com/bigmoe/bigmoe/internal/shardname"
 )
@@ -18,6 +19,8 @@ type Model struct {
 	Values       map[string]any // the first shard's metadata, as in llama.Header
 	Tensors      map[string]Tensor
 	Size         int64 // of all the shards
+
+	stamps []flash.Stamp
 }
 
 // Tensor locates a tensor. Its bytes lie within its shard.
@@ -45,7 +48,8 @@ func Open(path string) (*Model, error) {
 	m := &Model{Architecture: first.text("general.architecture"), Values: first.Values, Tensors: map[string]Tensor{}}
 	m.Name = printable(cmp.Or(first.text("general.name"), strings.TrimSuffix(filepath.Base(shardname.Parse(first.path).Stem), ".gguf")))
 	for i, f := range files {
-		m.Shards, m.Size = append(m.Shards, f.path), m.Size+f.size
+		f.stamp.Path = f.path
+		m.Shards, m.stamps, m.Size = append(m.Shards, f.path), append(m.stamps, f.stamp), m.Size+f.size
 		for _, t := range f.Tensors {
 			if other, seen := m.Tensors[t.Name]; seen {
 				return nil, foreign(f, "it and %s both hold the tensor %q", m.Shards[other.Shard], t.Name)

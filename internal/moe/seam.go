@@ -147,12 +147,15 @@ func (s *Seam) failed() bool { return s.err.Load() != nil }
 
 // End returns why the batch failed, if it did. llama.cpp may not have noticed.
 func (s *Seam) End() error {
+	if s.graph.err != nil {
+		s.Fail(s.graph.err)
+	}
 	if err := s.err.Load(); err != nil {
 		s.Cache.Abandon()
 		return *err
 	}
 	s.ahead.end(s.Stalled())
-	return s.graph.err
+	return nil
 }
 
 // Visit implements llama.Hook.
@@ -231,12 +234,15 @@ func (s *Seam) roleOf(node *llama.Tensor) (Role, error) {
 
 // accelerates reports whether node is a plain product with dense weights that one of our kernels serves.
 func (s *Seam) accelerates(node *llama.Tensor) bool {
-	if !s.Kernels || node.Op != llama.OpMulMat || node.HasHint() {
+	return s.Kernels && isDenseProduct(node, s.isWeight) && kernel.ForDense(node.Src[0].Type, int(node.Src[1].NE[1])) != nil
+}
+
+func isDenseProduct(node *llama.Tensor, isWeight map[*llama.Tensor]bool) bool {
+	if node.Op != llama.OpMulMat || node.HasHint() {
 		return false
 	}
 	w, x := node.Src[0], node.Src[1]
-	return s.isWeight[w] && w.NE[2]*w.NE[3] == 1 && x.Type == llama.F32 && x.NB[0] == 4 && x.NE[2]*x.NE[3] == 1 &&
-		kernel.ForDense(w.Type, int(x.NE[1])) != nil
+	return isWeight[w] && w.NE[2]*w.NE[3] == 1 && x.Type == llama.F32 && x.NB[0] == 4 && x.NE[2]*x.NE[3] == 1
 }
 
 func (g *graph) addToLayer(node *llama.Tensor, bank int) int {

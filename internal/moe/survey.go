@@ -1,6 +1,9 @@
 package moe
 
-import "github.com/bigmoe/bigmoe/internal/llama"
+import (
+	"github.com/bigmoe/bigmoe/internal/kernel"
+	"github.com/bigmoe/bigmoe/internal/llama"
+)
 
 // Role is how a model's graphs use a weight, and so where it may live.
 type Role int
@@ -26,6 +29,8 @@ type Survey struct {
 	Layers []LayerShape
 	// Tensors is the most nodes and sources in any graph.
 	Tensors int
+	// Work is what the graphs have for kernels to do.
+	Work kernel.Work
 }
 
 // LayerShape describes one routing and the banks that it selects from.
@@ -96,6 +101,9 @@ func (s *Survey) Visit(_ *llama.Context, node *llama.Tensor, _ bool) {
 		}
 		last := &s.Layers[len(s.Layers)-1]
 		last.Banks = append(last.Banks, node.Src[0])
+		s.Work.Add(node)
+	} else if node.Computed() && (node.Op == llama.OpAttention || isDenseProduct(node, s.weights)) {
+		s.Work.Add(node)
 	}
 	node.Skip()
 }

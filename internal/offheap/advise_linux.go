@@ -13,12 +13,13 @@ func preferHugePages(b []byte) {
 
 // Populate has the OS back part of a Block with memory now, where it can. It
 // leaves the contents alone, so others may be using it.
-func Populate(ctx context.Context, b []byte) {
+func Populate(ctx context.Context, b []byte) (done bool) {
 	for piece := range slices.Chunk(b, 4*HugePage) {
 		if ctx.Err() != nil || unix.Madvise(piece, unix.MADV_POPULATE_WRITE) != nil {
-			return
+			return false
 		}
 	}
+	return true
 }
 
 // Release gives whole pages of a Block back to the OS. They stay usable, with any contents.

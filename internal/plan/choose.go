@@ -116,9 +116,13 @@ func (p *planner) chooseBatch() {
 func (p *planner) chooseWeights(facts machine.Facts) error {
 	spare, least := p.spare(), p.m.LeastCache
 	if spare < least {
+		bound := facts.MemoryBound
+		if p.Budget == p.r.Memory {
+			bound = "the cap on memory"
+		}
 		return &MemoryError{Need: p.Budget - spare + least, Have: p.Budget, Detail: fmt.Sprintf(
-			"program %s, a context of %d tokens %s, smallest expert cache %s; shorten the context, lower the batch size or free memory",
-			size.Format(p.Program), p.Context, size.Format(p.State+p.Compute), size.Format(least))}
+			"program %s, a context of %d tokens %s, smallest expert cache %s; shorten the context, lower the batch size or raise %s",
+			size.Format(p.Program), p.Context, size.Format(p.State+p.Compute), size.Format(least), bound)}
 	}
 	p.DenseWeights, p.Dense = cmp.Or(p.r.Dense, Anon), p.m.Dense
 	if p.r.Dense == "" && facts.HardwareBuffers {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/bigmoe/bigmoe/internal/llama"
+	"github.com/bigmoe/bigmoe/internal/machine"
 	"github.com/bigmoe/bigmoe/internal/prompt"
 	"github.com/bigmoe/bigmoe/internal/statestore"
 )
@@ -53,11 +54,13 @@ func (s *Session) save() {
 	if errors.Is(err, statestore.ErrTooLarge) {
 		return
 	} else if err != nil {
-		s.notice(fmt.Sprintf("prompts will not be kept across restarts: %v", err))
-		s.store = nil
+		if !s.cannotStore {
+			s.notice(fmt.Sprintf("new prompts will not be kept across restarts while this lasts: %v", machine.NameLimit(err)))
+		}
+		s.cannotStore = true
 		return
 	}
-	s.stored = len(s.tokens)
+	s.stored, s.cannotStore = len(s.tokens), false
 	for _, e := range older {
 		if n := prompt.Shared(e.Tokens, s.tokens); n == len(e.Tokens) && (!s.checkpointed || n == len(s.tokens)) {
 			e.Remove() // the new entry can do all that this one could

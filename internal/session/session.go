@@ -8,6 +8,7 @@ import (
 
 	"github.com/bigmoe/bigmoe/internal/engine"
 	"github.com/bigmoe/bigmoe/internal/llama"
+	"github.com/bigmoe/bigmoe/internal/offheap"
 	"github.com/bigmoe/bigmoe/internal/prompt"
 	"github.com/bigmoe/bigmoe/internal/statestore"
 	"github.com/bigmoe/bigmoe/internal/telemetry"
@@ -37,14 +38,16 @@ type Session struct {
 	checkpointed bool
 	checkpoints  []checkpoint // none for a session that serves one request
 
-	store  *statestore.Store // may be nil
-	stored int               // tokens that the store could bring back
-	notice func(string)
+	store       *statestore.Store // may be nil
+	stored      int               // tokens that the store could bring back
+	cannotStore bool              // the last write failed, and the user has been told
+	notice      func(string)
 }
 
 type checkpoint struct {
 	position int // 0 when unused
 	state    []byte
+	memory   offheap.Buffer // in the Go heap, a checkpoint would let as much garbage pile up
 }
 
 // New returns an empty session with as many checkpoints as the engine planned for.
@@ -54,6 +57,13 @@ func New(e *engine.Engine, checkpoints int, store *statestore.Store, notice func
 		s.checkpoints = make([]checkpoint, checkpoints)
 	}
 	return s
+}
+
+// Close frees the checkpoints.
+func (s *Session) Close() {
+	for i := range s.checkpoints {
+		s.checkpoints[i].memory.Free()
+	}
 }
 
 // Len returns the number of tokens held.
@@ -128,7 +138,7 @@ func (s *Session) checkpoint(marks Marks) {
 	if slot.position == n {
 		return
 	}
-	slot.position, slot.state = n, s.engine.Context.Checkpoint(slot.state)
+	slot.position, slot.state = n, s.engine.Context.Checkpoint(&slot.memory)
 	// A restore packs a window's ring into its first cells, and attention adds up
 	// in the order of cells. Going on from the copy gives now the bits that it will give later.
 	// Not every model with a window says so.

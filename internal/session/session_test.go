@@ -31,12 +31,17 @@ func forEachKind(t *testing.T, test func(t *testing.T, path string)) {
 // open returns a new session, with a store in dir unless that is "".
 func open(t *testing.T, path, dir string) *Session {
 	t.Helper()
+	return openWith(t, path, dir, engine.Config{Request: plan.Request{Threads: 1, Context: 2048, Batch: 128, Checkpoints: Checkpoints}})
+}
+
+func openWith(t *testing.T, path, dir string, config engine.Config) *Session {
+	t.Helper()
 	e, err := engine.Inspect(path)
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(e.Close)
-	if err := e.Prepare(engine.Config{Request: plan.Request{Threads: 1, Context: 2048, Batch: 128, Checkpoints: Checkpoints}}); err != nil {
+	if err := e.Prepare(config); err != nil {
 		t.Fatal(err)
 	}
 	if err := e.Load(t.Context(), nil); err != nil {

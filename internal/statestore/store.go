@@ -12,15 +12,19 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/bigmoe/bigmoe/internal/machine"
 )
 
 const (
-	formatVersion = 1
+	formatVersion = 2
 	namePrefix    = "prompt-"
 	stateSuffix   = ".state"
 	indexSuffix   = ".index"
@@ -32,6 +36,11 @@ type Store struct {
 	Dir   string
 	Key   string // names the model and every setting that a state depends on
 	Limit int64  // on the whole folder, other keys included
+
+	// KeyV1 is the key of version 1, which knew a model only by its size and date. Such
+	// an entry is used if UntouchedSince says that the model is older than it.
+	KeyV1          string
+	UntouchedSince func(time.Time) bool
 }
 
 // An Entry is one stored prefix.
@@ -49,12 +58,13 @@ func (s *Store) Entries() []Entry {
 	var entries []Entry
 	files, _ := os.ReadDir(s.Dir)
 	for _, file := range files {
-		if info, err := file.Info(); err != nil || !ours(info, indexSuffix) || info.Size() > maxIndex {
+		info, err := file.Info()
+		if err != nil || !ours(info, indexSuffix) || info.Size() > maxIndex {
 			continue
 		}
 		stem := filepath.Join(s.Dir, strings.TrimSuffix(file.Name(), indexSuffix))
 		data, _ := os.ReadFile(stem + indexSuffix)
-		if e, ok := parseIndex(data, s.Key); ok {
+		if e, ok := parseIndex(data); ok && s.owns(e, info.ModTime()) {
 			e.stem = stem
 			entries = append(entries, e)
 		}
@@ -62,9 +72,16 @@ func (s *Store) Entries() []Entry {
 	return entries
 }
 
-func parseIndex(data []byte, key string) (e Entry, ok bool) {
-	ok = json.Unmarshal(data, &e) == nil && e.Version == formatVersion && e.Key == key && len(e.Tokens) > 0
+func parseIndex(data []byte) (e Entry, ok bool) {
+	ok = json.Unmarshal(data, &e) == nil && len(e.Tokens) > 0
 	return e, ok
+}
+
+func (s *Store) owns(e Entry, stored time.Time) bool {
+	if e.Version == 1 {
+		return s.KeyV1 != "" && e.Key == s.KeyV1 && s.UntouchedSince(stored)
+	}
+	return e.Version == formatVersion && e.Key == s.Key
 }
 
 // ours reports whether Put could have made a file. No other is read or removed.
@@ -75,7 +92,10 @@ func ours(file os.FileInfo, suffix string) bool {
 
 // Open checks an entry and returns the path of its state. A damaged entry is removed.
 func (e Entry) Open() (string, error) {
-	if sum, err := checksum(e.stem + stateSuffix); err != nil || sum != e.Checksum {
+	sum, err := checksum(e.stem + stateSuffix)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) { // it may open another time
+		return "", err
+	} else if err != nil || sum != e.Checksum {
 		e.Remove()
 		return "", fmt.Errorf("%s is damaged", e.stem+stateSuffix)
 	}
@@ -93,6 +113,7 @@ func (e Entry) Remove() {
 var ErrTooLarge = errors.New("the state is larger than the store")
 
 // Put stores the state of tokens, which write puts in a file of about size bytes.
+// Other entries make room only once it is there, so a write that fails costs none.
 func (s *Store) Put(tokens []int32, size int64, write func(path string) error) (err error) {
 	const bytesPerToken, slack = 16, 1024 // a token stands in both files
 	if size += bytesPerToken*int64(len(tokens)) + slack; size > s.Limit {
@@ -101,7 +122,9 @@ func (s *Store) Put(tokens []int32, size int64, write func(path string) error) (
 	if err := os.MkdirAll(s.Dir, 0o700); err != nil {
 		return err
 	}
-	s.shrinkTo(s.Limit - size)
+	if free, err := machine.FreeSpace(s.Dir); err == nil && free < size {
+		return fmt.Errorf("the disk of %s is full", s.Dir)
+	}
 	file, err := os.CreateTemp(s.Dir, namePrefix+"*"+stateSuffix) // readable by the user alone
 	if err != nil {
 		return err
@@ -123,19 +146,30 @@ func (s *Store) Put(tokens []int32, size int64, write func(path string) error) (
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(e.stem+indexSuffix, index, 0o600)
+	if err := os.WriteFile(e.stem+indexSuffix, index, 0o600); err != nil {
+		return err
+	}
+	s.shrink(filepath.Base(file.Name()))
+	return nil
 }
 
-// shrinkTo removes the least recently used entries, whole or half-written, until the rest fit.
-func (s *Store) shrinkTo(limit int64) {
+// shrink removes the least recently used entries, whole or half-written, until the rest fit beside the newest.
+func (s *Store) shrink(newest string) {
 	var states []os.FileInfo
+	limit := s.Limit
 	files, _ := os.ReadDir(s.Dir)
 	for _, file := range files {
 		if info, err := file.Info(); err == nil && ours(info, stateSuffix) {
 			states = append(states, info)
 		}
 	}
-	slices.SortFunc(states, func(a, b os.FileInfo) int { return cmp.Compare(b.ModTime().UnixNano(), a.ModTime().UnixNano()) })
+	used := func(state os.FileInfo) int64 {
+		if state.Name() == newest { // whatever the clock has done
+			return math.MaxInt64
+		}
+		return state.ModTime().UnixNano()
+	}
+	slices.SortFunc(states, func(a, b os.FileInfo) int { return cmp.Compare(used(b), used(a)) })
 	for _, state := range states {
 		e := Entry{stem: filepath.Join(s.Dir, strings.TrimSuffix(state.Name(), stateSuffix))}
 		limit -= state.Size()

@@ -85,7 +85,7 @@ func TestBadEntriesAreNotOffered(t *testing.T) {
 		"flipped bit":   {stateSuffix, func(b []byte) []byte { b[500] ^= 1; return b }},
 		"short state":   {stateSuffix, func(b []byte) []byte { return b[:500] }},
 		"short index":   {indexSuffix, func(b []byte) []byte { return b[:len(b)-1] }},
-		"later version": {indexSuffix, func(b []byte) []byte { return bytes.Replace(b, []byte(`"version":1`), []byte(`"version":2`), 1) }},
+		"later version": {indexSuffix, func(b []byte) []byte { return bytes.Replace(b, []byte(`"version":2`), []byte(`"version":3`), 1) }},
 	} {
 		s := &Store{Dir: t.TempDir(), Limit: 1 << 20}
 		put(t, s, 1)
@@ -103,10 +103,11 @@ func TestBadEntriesAreNotOffered(t *testing.T) {
 	}
 }
 
-func TestFailedWriteLeavesNothing(t *testing.T) {
-	s, full := &Store{Dir: t.TempDir(), Limit: 1 << 20}, errors.New("disk full")
-	err := s.Put([]int32{1}, 1, func(string) error { return full })
-	if files, _ := os.ReadDir(s.Dir); !errors.Is(err, full) || len(files) > 0 {
+func TestFailedWriteLeavesNothingAndCostsNothing(t *testing.T) {
+	s, full := &Store{Dir: t.TempDir(), Limit: 1.5 * stateSize}, errors.New("disk full")
+	put(t, s, 1)
+	err := s.Put([]int32{2}, stateSize, func(string) error { return full })
+	if files, _ := os.ReadDir(s.Dir); !errors.Is(err, full) || len(files) != 2 || !slices.Equal(held(s), []int32{1}) {
 		t.Errorf("%v, leaving %v", err, files)
 	}
 }
@@ -115,12 +116,12 @@ func FuzzIndex(f *testing.F) {
 	f.Add([]byte(`{"version":1,"key":"k","tokens":[1,2,3],"crc32c":7}`))
 	f.Add([]byte(`{"version":1,"key":"k","tokens":[],"stem":"../x"}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		e, ok := parseIndex(data, "k")
+		e, ok := parseIndex(data)
 		if !ok {
 			return
 		}
 		written, _ := json.Marshal(e)
-		if again, ok := parseIndex(written, "k"); !ok || e.stem != "" || len(e.Tokens) == 0 || !slices.Equal(again.Tokens, e.Tokens) || again.Checksum != e.Checksum {
+		if again, ok := parseIndex(written); !ok || e.stem != "" || len(e.Tokens) == 0 || !slices.Equal(again.Tokens, e.Tokens) || again.Checksum != e.Checksum {
 			t.Fatalf("%+v came back as %+v", e, again)
 		}
 	})

@@ -48,8 +48,8 @@ func fused(b *builder) {
 		l.norm("attn_norm", width)
 		l.attention()
 		l.router()
-		l.experts(0, "ffn_gate_up_exps", 2*width)
-		l.experts(1, "ffn_down_exps", width)
+		l.experts(0, "ffn_gate_up_exps", width, 2*width)
+		l.experts(1, "ffn_down_exps", width, width)
 	}
 }
 
@@ -103,18 +103,17 @@ func grouped(b *builder) {
 }
 
 func hybrid(b *builder) {
-	const taps = 3
 	b.expertKeys()
 	b.count("expert_gating_func", sigmoidGating)
 	b.count("leading_dense_block_count", 0)
-	b.count("shortconv.l_cache", taps)
+	b.count("shortconv.l_cache", b.Taps)
 	b.embeddings("token_embd_norm")
 	kvHeadsByLayer := make([]int32, b.Layers) // none marks a recurrent layer
 	for l := range b.layers() {
 		l.norm("attn_norm", width)
 		if (b.Layers-l.number)%2 == 0 {
 			l.matrix("shortconv.in_proj", unit, 3*width)
-			l.floats("shortconv.conv.weight", 0, 0.5, taps, width)
+			l.floats("shortconv.conv.weight", 0, 0.5, b.Taps, width)
 			l.matrix("shortconv.out_proj", mixing, width)
 		} else {
 			kvHeadsByLayer[l.number] = kvHeads

@@ -62,7 +62,7 @@ func (b *builder) count(name string, n int) { b.key(name, uint32(n)) }
 func (b *builder) expertKeys() {
 	b.count("expert_count", b.Experts)
 	b.count("expert_used_count", b.Used)
-	b.count("expert_feed_forward_length", width)
+	b.count("expert_feed_forward_length", b.ExpertWidth)
 }
 
 // add appends a tensor whose rows come from row.
@@ -125,9 +125,9 @@ func (l layer) matrix(name string, std float64, rows int) {
 	l.add(l.name(name+".weight"), l.DenseType, []int{width, rows}, func(int) []byte { return l.weights.pooledRow(l.DenseType, std) })
 }
 
-func (l layer) experts(projection int, name string, rows int) {
+func (l layer) experts(projection int, name string, cols, rows int) {
 	t := l.ExpertTypes[(l.number+projection)%len(l.ExpertTypes)]
-	l.add(l.name(name+".weight"), t, []int{width, rows, l.Experts}, func(int) []byte { return l.weights.pooledRow(t, unit) })
+	l.add(l.name(name+".weight"), t, []int{cols, rows, l.Experts}, func(int) []byte { return l.weights.pooledRow(t, unit)[:t.RowBytes(cols)] })
 }
 
 func (l layer) attention() {
@@ -145,7 +145,7 @@ func (l layer) feedForward(suffix string) {
 
 func (l layer) splitExperts() {
 	l.router()
-	for projection, name := range []string{"ffn_gate_exps", "ffn_up_exps", "ffn_down_exps"} {
-		l.experts(projection, name, width)
-	}
+	l.experts(0, "ffn_gate_exps", width, l.ExpertWidth)
+	l.experts(1, "ffn_up_exps", width, l.ExpertWidth)
+	l.experts(2, "ffn_down_exps", l.ExpertWidth, width)
 }

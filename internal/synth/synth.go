@@ -25,6 +25,8 @@ type Spec struct {
 	Layers, Experts, Used int // 4, 16, 4
 	Context               int // 8192
 	Shards                int // 1
+	ExpertWidth           int // 256; for Split and Hybrid, in whole blocks of the experts' types
+	Taps                  int // 3; the tokens that Hybrid's recurrent state spans, at 1 KiB each in a layer
 	Seed                  uint64
 
 	Template   string // ChatML
@@ -40,6 +42,7 @@ type Spec struct {
 func Write(path string, s Spec) (shards []string, err error) {
 	s.Architecture, s.DenseType = cmp.Or(s.Architecture, Split), cmp.Or(s.DenseType, llama.Q8_0)
 	s.Layers, s.Experts, s.Context = cmp.Or(s.Layers, 4), cmp.Or(s.Experts, 16), cmp.Or(s.Context, 8192)
+	s.ExpertWidth, s.Taps = cmp.Or(s.ExpertWidth, width), cmp.Or(s.Taps, 3)
 	s.Used = cmp.Or(s.Used, min(4, s.Experts))
 	if len(s.ExpertTypes) == 0 {
 		s.ExpertTypes = []llama.Type{llama.Q4_K}

@@ -1,0 +1,127 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/bigmoe/bigmoe/internal/llama"
+	"github.com/bigmoe/bigmoe/internal/size"
+	"github.com/bigmoe/bigmoe/internal/synth"
+	"github.com/bigmoe/bigmoe/internal/synth/synthtest"
+)
+
+// A served model is the program's server, ready.
+type served struct {
+	*child
+	url string
+}
+
+func startServing(t *testing.T, model string, args ...string) served {
+	t.Setenv("BIGMOE_API_KEY", "")
+	c := program(t, append([]string{"serve", model, "--port", "0", "-t", "1", "--no-state"}, args...)...)
+	must(t, c.Start())
+	t.Cleanup(func() { _ = c.Wait() })
+	return served{child: c}
+}
+
+func (s served) ready() served {
+	s.await("ready", func() bool { return strings.Contains(s.log.String(), "ready") })
+	s.url = regexp.MustCompile(`listening on (\S+)`).FindStringSubmatch(s.log.String())[1]
+	return s
+}
+
+func (s served) complete(prompt string) {
+	s.t.Helper()
+	response, err := http.Post(s.url+"/v1/completions", "application/json", strings.NewReader(fmt.Sprintf(`{"prompt":%q,"max_tokens":2}`, prompt)))
+	must(s.t, err)
+	defer response.Body.Close()
+	if body, _ := io.ReadAll(response.Body); response.StatusCode != http.StatusOK {
+		s.t.Fatalf("%s\n%s", body, &s.log)
+	}
+}
+
+func (s served) plannedCache() int64 {
+	response, err := http.Get(s.url + "/app/status")
+	must(s.t, err)
+	defer response.Body.Close()
+	var status struct {
+		Model struct{ Memory struct{ Cache int64 } }
+	}
+	must(s.t, json.NewDecoder(response.Body).Decode(&status))
+	return status.Model.Memory.Cache
+}
+
+// mebibytes reads a figure of one of the OS's files under /proc.
+func mebibytes(t *testing.T, file, key string) (n int64) {
+	_, rest, _ := strings.Cut(readFile(t, "/proc/"+file), key+":")
+	_, err := fmt.Sscan(rest, &n)
+	must(t, err)
+	return n >> 10
+}
+
+func (s served) peakWithin(limit int64) {
+	s.t.Helper()
+	peak := mebibytes(s.t, fmt.Sprint(s.Process.Pid, "/status"), "VmHWM")
+	if s.t.Logf("a peak of %d MiB under a cap of %d", peak, limit); peak > limit {
+		s.t.Error("the cap was broken")
+	}
+}
+
+func TestCapHoldsWithCheckpoints(t *testing.T) {
+	model := synthtest.Model(t, synth.Spec{Architecture: synth.Hybrid, Layers: 8, Experts: 512, Used: 2, Taps: 10_000})
+	s := startServing(t, model, "--memory", "600M", "-c", "512", "--ubatch", "32").ready()
+	for turn := range 4 {
+		s.complete(strings.Repeat("Go on. ", 10+5*turn))
+		for range 3 { // garbage, which a large heap lets pile up
+			response, err := http.Post(s.url+"/v1/completions", "application/json", strings.NewReader(`{"prompt":"`+strings.Repeat("x", 6<<20)))
+			must(t, err)
+			must(t, response.Body.Close())
+		}
+	}
+	s.peakWithin(600)
+}
+
+func TestCapHoldsWithVeryManyExperts(t *testing.T) {
+	model := synthtest.Model(t, synth.Spec{Layers: 56, Experts: 1024, ExpertWidth: 32, ExpertTypes: []llama.Type{llama.Q4_0}})
+	r := greedy(t, model, "Why is the sky blue?", "--memory", "400M", "--json").exits(0).report()
+	if t.Logf("a peak of %d MiB", r.PeakRSS.Value>>20); !r.PeakRSS.Known || r.PeakRSS.Value > 400<<20 {
+		t.Error("the cap of 400 MiB was broken")
+	}
+}
+
+func TestReloadPlansAsMuchCacheAsBefore(t *testing.T) {
+	// A context in many small pieces, which the C library would keep.
+	model := synthtest.Model(t, synth.Spec{Layers: 12, Experts: 256})
+	s := startServing(t, model, "--memory", "300M").ready()
+	first := s.plannedCache()
+	for range 5 {
+		must(t, os.Chtimes(model, time.Time{}, time.Now()))
+		s.complete("Hello")
+		if now := s.plannedCache(); now < first-12*size.MiB {
+			t.Fatalf("a cache of %s came back as %s", size.Format(first), size.Format(now))
+		}
+	}
+	s.peakWithin(300)
+}
+
+func TestUlimitsAreNamed(t *testing.T) {
+	model := synthtest.Model(t, synth.Spec{Layers: 8, Shards: 24})
+	under := func(limit string, args ...string) *child {
+		c := greedy(t, model, append(args, "Hello")...)
+		c.Path, c.Args = "/bin/sh", append([]string{"sh", "-c", "ulimit " + limit + `; exec "$@"`, "sh"}, c.Args...)
+		return c
+	}
+	under("-n 12").exits(1, "ulimit -n")
+	under("-n 32").exits(1, "ulimit -n")
+	under("-f 1", "--csv", filepath.Join(t.TempDir(), "steps.csv")).exits(1, "ulimit -f")
+	under("-v 4000000", "-c", "1000000").exits(1, "ulimit -v")
+	under("-v 4000000").exits(0)
+}

@@ -1,0 +1,127 @@
+package bigmoe_test
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/bigmoe/bigmoe"
+	"github.com/bigmoe/bigmoe/internal/llama"
+	"github.com/bigmoe/bigmoe/internal/synth"
+)
+
+func TestModelRenamedOverWhileItIsPlanned(t *testing.T) {
+	path, other := write(t, synth.Spec{}), write(t, synth.Spec{Seed: 1, ExpertTypes: []llama.Type{llama.Q4_0}})
+	m := open(t, other, bigmoe.Options{})
+	want := generate(t, m, ask("Hello")).Tokens
+	must(t, m.Close())
+
+	rename := sync.OnceFunc(func() { must(t, os.Rename(other, path)) })
+	// That this option is idle is told between the plan and the load.
+	m = open(t, path, bigmoe.Options{Lossy: bigmoe.Lossy{DropInPrefill: true}, Notice: func(string) { rename() }})
+	if got := generate(t, m, ask("Hello")).Tokens; !slices.Equal(got, want) {
+		t.Errorf("%v, want the new file's %v", got, want)
+	}
+}
+
+// keepingSizeAndDate has the ways in which another file's bytes come to stand under path's size and date.
+var keepingSizeAndDate = map[string]func(path, other string, date time.Time) error{
+	"cp -p": func(path, other string, date time.Time) error {
+		data, err := os.ReadFile(other)
+		return errors.Join(err, os.WriteFile(path, data, 0o600), os.Chtimes(path, date, date))
+	},
+	"rsync -t": func(path, other string, date time.Time) error {
+		return errors.Join(os.Chtimes(other, date, date), os.Rename(other, path))
+	},
+	"mv of the folder": func(path, other string, _ time.Time) error {
+		dir := filepath.Dir(path)
+		return errors.Join(os.Rename(dir, dir+".old"), os.Rename(filepath.Dir(other), dir))
+	},
+}
+
+// twins returns two models of one size and date.
+func twins(t *testing.T) (path, other string, date time.Time) {
+	path, other, date = write(t, synth.Spec{}), write(t, synth.Spec{Seed: 1}), time.Unix(1_700_000_000, 0)
+	must(t, errors.Join(os.Chtimes(path, date, date), os.Chtimes(other, date, date)))
+	a, errA := os.Stat(path)
+	b, errB := os.Stat(other)
+	if must(t, errors.Join(errA, errB)); a.Size() != b.Size() {
+		t.Fatalf("the sizes are %d and %d", a.Size(), b.Size())
+	}
+	time.Sleep(20 * time.Millisecond) // a tick of the file system's clock
+	return path, other, date
+}
+
+func TestSizeAndDateAreNoIdentity(t *testing.T) {
+	r := briefed(300, "Why?")
+	want := generate(t, open(t, write(t, synth.Spec{Seed: 1}), bigmoe.Options{}), r).Tokens
+	for name, replace := range keepingSizeAndDate {
+		for _, restart := range []bool{false, true} {
+			if !restart && runtime.GOOS == "windows" && name != "cp -p" {
+				continue // an open file cannot be renamed there
+			}
+			path, other, date := twins(t)
+			options := bigmoe.Options{StateDir: t.TempDir()}
+			m := open(t, path, options)
+			if generate(t, m, r); restart {
+				must(t, m.Close())
+			}
+			if must(t, replace(path, other, date)); restart {
+				m = open(t, path, options)
+			}
+			if got := generate(t, m, r); got.CachedTokens != 0 || !slices.Equal(got.Tokens, want) {
+				t.Errorf("%s, restart %t: reused %d tokens and wrote %v, want %v", name, restart, got.CachedTokens, got.Tokens, want)
+			}
+		}
+	}
+}
+
+// storeAsVersion1 leaves the state of r in dir as the first release did.
+func storeAsVersion1(t *testing.T, path, dir string, date time.Time, r bigmoe.Request) {
+	m := open(t, path, bigmoe.Options{StateDir: dir})
+	generate(t, m, r)
+	info := m.Info()
+	must(t, m.Close())
+	real, err := filepath.EvalSymlinks(path)
+	must(t, err)
+	key := sha256.Sum256(fmt.Appendf(nil, "[%q %d %d]%s%s%d 0", real, info.Size, date.UnixNano(), llama.Version(), llama.CPUVariant(), info.Plan.Context))
+	indexes, _ := filepath.Glob(filepath.Join(dir, "*.index"))
+	for _, index := range indexes {
+		var entry map[string]any
+		data, err := os.ReadFile(index)
+		must(t, errors.Join(err, json.Unmarshal(data, &entry)))
+		entry["version"], entry["key"] = 1, fmt.Sprintf("%x", key)
+		data, err = json.Marshal(entry)
+		must(t, errors.Join(err, os.WriteFile(index, data, 0o600)))
+	}
+	time.Sleep(20 * time.Millisecond)
+}
+
+func TestPromptsOfVersion1AreUsedWhileTheModelIsUntouched(t *testing.T) {
+	r := briefed(300, "Why?")
+	for name, replace := range keepingSizeAndDate {
+		path, other, date := twins(t)
+		dir := t.TempDir()
+		storeAsVersion1(t, path, dir, date, r)
+		reused := func() int {
+			m := open(t, path, bigmoe.Options{StateDir: dir})
+			defer m.Close()
+			return generate(t, m, r).CachedTokens
+		}
+		must(t, os.WriteFile(path+".txt", nil, 0o600)) // a neighbour is no change
+		if n := reused(); n < 300 {
+			t.Errorf("reused %d tokens of the same model", n)
+		}
+		if must(t, replace(path, other, date)); reused() != 0 {
+			t.Errorf("%s: reused the other model's state", name)
+		}
+	}
+}
