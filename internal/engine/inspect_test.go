@@ -5,6 +5,7 @@ import (
 
 	"github.com/bigmoe/bigmoe/internal/llama"
 	"github.com/bigmoe/bigmoe/internal/moe"
+	"github.com/bigmoe/bigmoe/internal/offheap"
 	"github.com/bigmoe/bigmoe/internal/plan"
 	"github.com/bigmoe/bigmoe/internal/synth"
 	"github.com/bigmoe/bigmoe/internal/synth/synthtest"
@@ -42,7 +43,7 @@ func TestPlanCountsCheckpointsOfAWideWindow(t *testing.T) {
 	if _, err := e.Decode(t.Context(), madeUpPrompt(length-8, 200), 1); err != nil {
 		t.Fatal(err)
 	}
-	if need := e.Context.StateSize() + checkpoints*int64(len(e.Context.Checkpoint(nil))); need > e.Plan.State {
+	if need := e.Context.StateSize() + checkpoints*int64(len(e.Context.Checkpoint(new(offheap.Buffer)))); need > e.Plan.State {
 		t.Errorf("planned %d bytes for %d", e.Plan.State, need)
 	}
 }
