@@ -50,7 +50,12 @@ func checkSampling(s Sampling) error {
 }
 
 // prompt checks the request and returns its tokens, which leave room in a context of that length.
-func (r Request) prompt(ctx context.Context, b *prompt.Builder, length int) (p prompt.Prompt, err error) {
+func (r Request) prompt(ctx context.Context, b *prompt.Builder, length int) (prompt.Prompt, error) {
+	return r.promptStart(ctx, b, length, length)
+}
+
+// promptStart is prompt, but only counts the tokens past the first keep.
+func (r Request) promptStart(ctx context.Context, b *prompt.Builder, length, keep int) (p prompt.Prompt, err error) {
 	if err := r.Check(); err != nil {
 		return p, &RequestError{Err: err}
 	}
@@ -58,12 +63,12 @@ func (r Request) prompt(ctx context.Context, b *prompt.Builder, length int) (p p
 	case len(r.Tokens) > 0:
 		p, err = b.Exact(r.Tokens)
 	case len(r.Messages) == 0:
-		p, err = b.Raw(r.Prompt)
+		p, err = b.Text(ctx, r.Prompt, keep)
 	default:
-		p, err = b.Chat(ctx, chat.Request{Messages: r.Messages, Tools: r.Tools, Thinking: r.Thinking, ReasoningEffort: r.ReasoningEffort, Structured: r.structured()})
+		p, err = b.Chat(ctx, chat.Request{Messages: r.Messages, Tools: r.Tools, Thinking: r.Thinking, ReasoningEffort: r.ReasoningEffort, Structured: r.structured()}, keep)
 	}
-	if err == nil && len(p.Tokens) >= length {
-		err = &RequestError{Err: &TooLongError{Tokens: len(p.Tokens), Context: length}}
+	if err == nil && p.Length >= length {
+		err = &RequestError{Err: &TooLongError{Tokens: p.Length, Context: length}}
 	}
 	return p, err
 }

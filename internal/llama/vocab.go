@@ -1,8 +1,10 @@
 package llama
 
 import (
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"unsafe"
 
 	"github.com/ebitengine/purego"
@@ -56,7 +58,32 @@ func (v *Vocab) Specials() []Special {
 }
 
 // Tokenize appends the tokens of text, in which a special token's spelling means that token.
+// It takes about 100 bytes of memory for each byte, and time that grows with the square of the spellings.
 func (v *Vocab) Tokenize(tokens []Token, text string) []Token {
+	if len(text) <= shortText {
+		return v.tokenize(tokens, text)
+	}
+	done := make(chan []Token)
+	tokenizerThread() <- func() { done <- v.tokenize(tokens, text) }
+	return <-done
+}
+
+const shortText = 512 // bytes
+
+// tokenizerThread runs functions in turn on one thread. A long word takes megabytes of stack
+// and of the C library's heap, and each thread that had tokenised one would keep its own.
+var tokenizerThread = sync.OnceValue(func() chan<- func() {
+	work := make(chan func())
+	go func() {
+		runtime.LockOSThread()
+		for f := range work {
+			f()
+		}
+	}()
+	return work
+})
+
+func (v *Vocab) tokenize(tokens []Token, text string) []Token {
 	text = strings.ToValidUTF8(text, "\uFFFD") // llama.cpp throws on anything else
 	for room := len(text)/2 + 8; ; {
 		tokens = slices.Grow(tokens, room)

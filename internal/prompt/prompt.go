@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -16,7 +18,7 @@ import (
 
 // A Builder makes the prompts of one model. It is safe for concurrent use.
 type Builder struct {
-	vocab    *llama.Vocab
+	tokenizer
 	template *chat.Template
 	broken   error         // why a model with a template has none here
 	openers  map[rune]bool // the characters that special tokens begin with
@@ -24,7 +26,9 @@ type Builder struct {
 
 // A Prompt is tokens, and how to read the reply to them.
 type Prompt struct {
+	// Tokens may be only the first of the prompt's Length, if no more were to be kept.
 	Tokens  []llama.Token
+	Length  int
 	Notices []string
 
 	builder  *Builder
@@ -34,13 +38,17 @@ type Prompt struct {
 
 // NewBuilder prepares the model's chat template, if it has one.
 func NewBuilder(model *llama.Model) *Builder {
-	b, source := &Builder{vocab: model.Vocab, openers: map[rune]bool{}}, model.ChatTemplate()
-	if source == "" || !b.vocab.HasTokenizer() {
+	b, source := &Builder{tokenizer: tokenizer{vocab: model.Vocab}, openers: map[rune]bool{}}, model.ChatTemplate()
+	if !b.vocab.HasTokenizer() {
+		return b
+	}
+	specials := b.vocab.Specials()
+	if b.tokenizer = newTokenizer(b.vocab, specials); source == "" {
 		return b
 	}
 	bos, _ := b.vocab.BOS()
 	v := chat.Vocabulary{BOS: b.spell(bos), EOS: b.spell(b.vocab.EOS())}
-	for _, special := range b.vocab.Specials() {
+	for _, special := range specials {
 		// Some user-defined tokens are structure, as <think> is, and some are ordinary text, as runs of spaces are.
 		if special.Control || strings.HasPrefix(special.Text, "<|") || strings.TrimSpace(special.Text) != "" && strings.Contains(source, special.Text) {
 			v.Special = append(v.Special, special.Text)
@@ -89,29 +97,37 @@ func (b *Builder) Exact(tokens []llama.Token) (Prompt, error) {
 			return Prompt{}, refuse("the prompt has token %d at index %d, but the model's tokens are 0 to %d", t, i, b.vocab.Size()-1)
 		}
 	}
-	return Prompt{builder: b, Tokens: slices.Clone(tokens)}, nil
+	return Prompt{builder: b, Tokens: slices.Clone(tokens), Length: len(tokens)}, nil
 }
 
-// Raw makes a prompt of text as it is; special tokens may be spelled in it.
+// Raw is Text for a short text that is wanted whole.
 func (b *Builder) Raw(text string) (Prompt, error) {
+	return b.Text(context.Background(), text, math.MaxInt)
+}
+
+// Text makes a prompt of text as it is; special tokens may be spelled in it.
+// Tokens past the first keep are only counted.
+func (b *Builder) Text(ctx context.Context, text string, keep int) (p Prompt, err error) {
 	if !b.vocab.HasTokenizer() {
-		return Prompt{}, errNoTokenizer
+		return p, errNoTokenizer
 	}
-	p := Prompt{builder: b, Tokens: b.tokenize(text, nil)}
-	if text == "" || len(p.Tokens) == 0 {
-		return p, refuse("the prompt is empty")
+	p.builder = b
+	p.Tokens, p.Length, err = b.tokenize(ctx, text, slices.Values([]int{}), keep)
+	if err == nil && (text == "" || p.Length == 0) {
+		err = refuse("the prompt is empty")
 	}
-	return p, nil
+	return p, err
 }
 
 // Chat makes the prompt for the assistant's next turn. A model with no
 // template can take only a lone user message, as a raw prompt.
-func (b *Builder) Chat(ctx context.Context, r chat.Request) (Prompt, error) {
+// Tokens past the first keep are only counted.
+func (b *Builder) Chat(ctx context.Context, r chat.Request, keep int) (Prompt, error) {
 	switch {
 	case b.broken != nil:
 		return Prompt{}, b.broken
 	case b.template == nil && len(r.Messages) == 1 && r.Messages[0].Role == "user" && len(r.Tools) == 0:
-		return b.Raw(r.Messages[0].Content)
+		return b.Text(ctx, r.Messages[0].Content, keep)
 	case b.template == nil:
 		return Prompt{}, refuse("this model has no chat template, so it can continue a text but not hold a conversation")
 	}
@@ -119,65 +135,33 @@ func (b *Builder) Chat(ctx context.Context, r chat.Request) (Prompt, error) {
 		r.Now = time.Now()
 	}
 	rendered, err := b.template.Render(ctx, r)
-	if err != nil {
+	if ctx.Err() != nil {
+		return Prompt{}, context.Cause(ctx)
+	} else if err != nil {
 		return Prompt{}, err
 	}
-	cuts := b.cuts(rendered)
-	if len(cuts) > maxLiterals {
-		return Prompt{}, refuse("the conversation spells out special tokens %d times; the limit is %d", len(cuts), maxLiterals)
+	p := Prompt{builder: b, request: r, rendered: &rendered, Notices: rendered.Notices}
+	p.Tokens, p.Length, err = b.tokenize(ctx, rendered.Text, b.literalCuts(rendered), keep)
+	if err == nil && p.Length == 0 {
+		err = refuse("the model's template made an empty prompt of this conversation")
 	}
-	p := Prompt{builder: b, request: r, rendered: &rendered, Tokens: b.tokenize(rendered.Text, cuts), Notices: rendered.Notices}
-	if len(p.Tokens) == 0 {
-		return p, refuse("the model's template made an empty prompt of this conversation")
-	}
-	return p, nil
+	return p, err
 }
 
-// maxLiterals bounds the calls to the tokenizer, each of which looks for every special token.
-const maxLiterals = 10_000
-
-// cuts returns an offset inside each literal spelling, so that the tokenizer
+// literalCuts yields an offset inside each literal spelling, so that the tokenizer
 // never sees one whole. One span holds several where they touch or overlap.
-func (b *Builder) cuts(p chat.Prompt) (offsets []int) {
-	for _, span := range p.Literal {
-		for i := span.Start; i < span.End; {
-			r, size := utf8.DecodeRuneInString(p.Text[i:])
-			if i == span.Start || b.openers[r] {
-				offsets = append(offsets, i+size)
+func (b *Builder) literalCuts(p chat.Prompt) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for _, span := range p.Literal {
+			for i := span.Start; i < span.End; {
+				r, size := utf8.DecodeRuneInString(p.Text[i:])
+				if (i == span.Start || b.openers[r]) && !yield(i+size) {
+					return
+				}
+				i += size
 			}
-			i += size
 		}
 	}
-	return offsets
-}
-
-// tokenize tokenises the pieces of text between cuts, each on its own.
-func (b *Builder) tokenize(text string, cuts []int) []llama.Token {
-	var tokens []llama.Token
-	cuts = slices.Concat(cuts, runCuts(text), []int{len(text)})
-	slices.Sort(cuts)
-	from := 0
-	for _, to := range slices.Compact(cuts) {
-		if from == 0 {
-			tokens = b.vocab.Tokenize(tokens, text[:to])
-		} else {
-			tokens = append(tokens, b.continuation(text[from:to])...)
-		}
-		from = to
-	}
-	if bos, add := b.vocab.BOS(); add && (len(tokens) == 0 || tokens[0] != bos) {
-		tokens = slices.Insert(tokens, 0, bos)
-	}
-	return tokens
-}
-
-// continuation tokenises text without the space that SentencePiece puts before a beginning.
-func (b *Builder) continuation(text string) []llama.Token {
-	lead, tokens := b.vocab.Tokenize(nil, "\n"), b.vocab.Tokenize(nil, "\n"+text)
-	if Shared(lead, tokens) < len(lead) {
-		return b.vocab.Tokenize(nil, text)
-	}
-	return tokens[len(lead):]
 }
 
 // Shared returns the length of the common prefix of a and b.
@@ -200,7 +184,7 @@ func (p Prompt) Marks(ctx context.Context) (system, turn int) {
 	sharedWith := func(head []chat.Message, tail ...chat.Message) int {
 		r := p.request
 		r.Messages = slices.Concat(head, tail)
-		other, _ := p.builder.Chat(ctx, r) // what a template refuses shares nothing
+		other, _ := p.builder.Chat(ctx, r, last) // what is refused or cancelled shares nothing
 		return Shared(p.Tokens[:last], other.Tokens)
 	}
 	messages, unlike := p.request.Messages, "\x1a"
