@@ -4,11 +4,15 @@ import (
 	"context"
 	"net/http"
 	"strconv"
+
+	"github.com/bigmoe/bigmoe"
 )
 
 // An exchange is a request that has been admitted, read and found valid.
 type exchange struct {
-	*job
+	*job         // without its Request, which is read again in its turn: the body is the smaller, and its size is known
+	body         *body
+	read         func(*job, params)
 	model        Model
 	release      func() // cancels the request's context and lets the model be closed
 	ticket       *ticket
@@ -25,19 +29,20 @@ func (s *Server) admit(read func(*job, params), serve func(context.Context, *exc
 			return err
 		}
 		defer ticket.leave()
-		body, err := readBody(out.w, r)
+		body, err := s.readBody(out.w, r)
 		if err != nil {
 			return err
 		}
+		defer body.free()
 		ctx, model, release, err := s.slot.use(r.Context())
 		if err != nil {
 			return err
 		}
 		defer release()
-		x := &exchange{job: &job{info: model.Info()}, model: model, release: release, ticket: ticket, out: out}
+		x := &exchange{job: &job{info: model.Info()}, body: body, read: read, model: model, release: release, ticket: ticket, out: out}
 		out.w.Header().Set("X-Bigmoe-Lossless", strconv.FormatBool(x.info.Lossless))
 		out.w.Header().Set("X-Bigmoe-Fidelity", x.info.Fidelity())
-		if err := s.prepare(ctx, x, body, read); err != nil {
+		if err := withScratch(ctx, body.large(), func() error { return s.prepare(ctx, x) }); err != nil {
 			return err
 		}
 		return serve(ctx, x)
@@ -53,24 +58,28 @@ func (s *Server) admit(read func(*job, params), serve func(context.Context, *exc
 	}
 }
 
-func (s *Server) prepare(ctx context.Context, x *exchange, body []byte, read func(*job, params)) (err error) {
-	select {
-	case s.preparing <- struct{}{}:
-		defer func() { <-s.preparing }()
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-	if err := checkJSON(body); err != nil {
+func (s *Server) prepare(ctx context.Context, x *exchange) (err error) {
+	if err := checkJSON(x.body.json); err != nil {
 		return err
 	}
-	x.Sampling = s.config.Sampling(x.info.Sampling)
-	if err := readParams(body, func(p params) { read(x.job, p) }); err != nil {
+	if x.job, err = s.readJob(x); err != nil {
 		return err
 	}
-	if x.promptTokens, err = x.model.CountTokens(ctx, x.Request); ctx.Err() != nil {
+	request := x.Request
+	x.Request = bigmoe.Request{}
+	if x.promptTokens, err = x.model.CountTokens(ctx, request); ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
 	return err
+}
+
+func (s *Server) readJob(x *exchange) (*job, error) {
+	j := &job{info: x.info}
+	j.Sampling = s.config.Sampling(x.info.Sampling)
+	if err := readParams(x.body.json, func(p params) { x.read(j, p) }); err != nil {
+		return nil, err
+	}
+	return j, nil
 }
 
 func countTokens(_ context.Context, x *exchange) error {

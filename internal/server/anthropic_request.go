@@ -1,6 +1,7 @@
 package server
 
 import (
+	"iter"
 	"slices"
 	"strings"
 
@@ -17,7 +18,7 @@ func readMessages(j *job, p params) {
 		p.unsupported("messages", "an assistant's message cannot be continued; end with the user's")
 	}
 
-	for _, tool := range p.list("tools") {
+	for tool := range p.list("tools") {
 		tool.choice("type", "custom")
 		tool.neutral("defer_loading", "false")
 		tool.neutral("input_examples", "[]")
@@ -41,7 +42,7 @@ func readMessages(j *job, p params) {
 		}
 	}
 
-	for _, edit := range p.object("context_management").list("edits") {
+	for edit := range p.object("context_management").list("edits") {
 		edit.choice("type", "clear_thinking_20251015")
 		edit.require("keep")
 		edit.neutral("keep", `"all"`)
@@ -70,9 +71,9 @@ type turn struct {
 	results         []bigmoe.Message
 }
 
-func readTurns(list []params) (messages []bigmoe.Message) {
+func readTurns(list iter.Seq[params]) (messages []bigmoe.Message) {
 	var t turn
-	for _, m := range list {
+	for m := range list {
 		m.require("role")
 		m.require("content")
 		m.ignore("cache_control")
@@ -82,7 +83,7 @@ func readTurns(list []params) (messages []bigmoe.Message) {
 		if m.isString("content") {
 			t.texts = append(t.texts, m.text("content"))
 		}
-		for _, block := range m.list("content") {
+		for block := range m.list("content") {
 			t.readBlock(block)
 		}
 	}

@@ -93,7 +93,11 @@ func (s *Server) generate(ctx context.Context, x *exchange) error {
 
 // run has the model answer, and tells the metrics, the event stream and the log.
 func (s *Server) run(ctx context.Context, x *exchange, mail *mailbox) (bigmoe.Result, error) {
-	number, request := s.events.requests.Add(1), x.Request
+	j, err := s.readJob(x)
+	if err != nil {
+		return bigmoe.Result{}, err
+	}
+	number, request := s.events.requests.Add(1), j.Request
 	var mapped time.Time
 	request.OnEvent = func(e bigmoe.Event) {
 		if e.Step != nil {

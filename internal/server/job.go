@@ -2,6 +2,7 @@ package server
 
 import (
 	"encoding/json"
+	"iter"
 	"math"
 	"strings"
 
@@ -125,7 +126,7 @@ func readParts(p params, name string) (texts []string) {
 	if p.isString(name) {
 		return []string{p.text(name)}
 	}
-	for _, part := range p.list(name) {
+	for part := range p.list(name) {
 		part.choice("type", "text")
 		texts = append(texts, readTextPart(part))
 	}
@@ -138,13 +139,11 @@ func readTextPart(part params) string {
 	return part.text("text")
 }
 
-func readMessageList(p params) []params {
-	p.require("messages")
-	messages := p.list("messages")
-	if len(messages) == 0 {
+func readMessageList(p params) iter.Seq[params] {
+	if p.require("messages"); p.isEmptyList("messages") {
 		p.invalid("messages", "must not be empty")
 	}
-	return messages
+	return p.list("messages")
 }
 
 func toolCall(id string, p params, arguments json.RawMessage) bigmoe.ToolCall {

@@ -8,10 +8,10 @@ import (
 )
 
 func readChatCompletion(j *job, p params) {
-	for _, m := range readMessageList(p) {
+	for m := range readMessageList(p) {
 		j.Messages = append(j.Messages, readChatMessage(m))
 	}
-	for _, tool := range p.list("tools") {
+	for tool := range p.list("tools") {
 		tool.choice("type", "function")
 		tool.ignore("cache_control")
 		j.readTool(tool.object("function"), "parameters")
@@ -93,7 +93,7 @@ func readChatMessage(p params) bigmoe.Message {
 		Role: p.choice("role", "system", "developer", "user", "assistant", "tool"), Name: p.text("name"), ToolCallID: p.text("tool_call_id"),
 		Content: cmp.Or(readText(p, "content"), p.text("refusal")), Reasoning: cmp.Or(p.text("reasoning_content"), p.text("reasoning")),
 	}
-	for _, call := range p.list("tool_calls") {
+	for call := range p.list("tool_calls") {
 		call.choice("type", "function")
 		call.ignore("index", "cache_control")
 		function := call.object("function")

@@ -1,8 +1,10 @@
 package server
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
+	"iter"
 	"maps"
 	"reflect"
 	"slices"
@@ -14,8 +16,16 @@ import (
 // accident. A null is an absent field.
 type params struct {
 	path   string
-	fields map[string]json.RawMessage
+	fields map[string]view
 	*reading
+}
+
+// A view is a JSON value where it lies in the body, which a json.RawMessage would copy at every depth.
+type view []byte
+
+func (v *view) UnmarshalJSON(data []byte) error {
+	*v = data
+	return nil
 }
 
 type reading struct {
@@ -27,15 +37,20 @@ type reading struct {
 func readParams(body []byte, read func(params)) error {
 	r := &reading{}
 	read(r.open("", body))
-	for _, p := range r.objects {
-		if r.err == nil && len(p.fields) > 0 {
-			p.unsupported(fmt.Sprintf("%.100s", slices.Min(slices.Collect(maps.Keys(p.fields)))), "this parameter is not supported")
-		}
+	if r.forget(0); len(r.objects) > 0 {
+		p := r.objects[0]
+		p.unsupported(fmt.Sprintf("%.100s", slices.Min(slices.Collect(maps.Keys(p.fields)))), "this parameter is not supported")
 	}
 	return r.err
 }
 
-func (r *reading) open(path string, data json.RawMessage) params {
+// forget drops the objects from that index on, all of which have been read, but for the first that has a field left over.
+func (r *reading) forget(from int) {
+	r.objects = r.objects[:from+len(slices.DeleteFunc(r.objects[from:], func(p params) bool { return len(p.fields) == 0 }))]
+	r.objects = slices.Delete(r.objects, min(from+1, len(r.objects)), len(r.objects))
+}
+
+func (r *reading) open(path string, data view) params {
 	p := params{path: path, reading: r}
 	if r.err != nil || data == nil {
 		return p
@@ -43,7 +58,7 @@ func (r *reading) open(path string, data json.RawMessage) params {
 	if json.Unmarshal(data, &p.fields) != nil {
 		r.err = badParameter("invalid_type", path, "must be an object")
 	}
-	maps.DeleteFunc(p.fields, func(_ string, value json.RawMessage) bool { return string(value) == "null" })
+	maps.DeleteFunc(p.fields, func(_ string, value view) bool { return string(value) == "null" })
 	r.objects = append(r.objects, p)
 	return p
 }
@@ -74,14 +89,17 @@ func (p params) require(name string) {
 	}
 }
 
-func (p params) raw(name string) json.RawMessage {
+// raw returns a copy, which may outlive the body.
+func (p params) raw(name string) json.RawMessage { return bytes.Clone(p.take(name)) }
+
+func (p params) take(name string) view {
 	defer delete(p.fields, name)
 	return p.fields[name]
 }
 
 // get decodes a field, if it is there. kind says what it must be.
 func (p params) get(name, kind string, into any) bool {
-	data := p.raw(name)
+	data := p.take(name)
 	if data != nil && json.Unmarshal(data, into) != nil {
 		p.refuse("invalid_type", name, "must be %s", kind)
 		return false
@@ -131,16 +149,27 @@ func number[T int | float64](p params, name string, into *T, low, high T) bool {
 	return true
 }
 
-func (p params) object(name string) params { return p.open(p.pathOf(name), p.raw(name)) }
+func (p params) object(name string) params { return p.open(p.pathOf(name), p.take(name)) }
 
-func (p params) list(name string) []params {
-	var items []json.RawMessage
-	p.get(name, "an array", &items)
-	list := make([]params, len(items))
-	for i, item := range items {
-		list[i] = p.open(fmt.Sprintf("%s[%d]", p.pathOf(name), i), item)
+// list yields the objects of an array. Each must be read before the next, so that only one is in memory.
+func (p params) list(name string) iter.Seq[params] {
+	return func(yield func(params) bool) {
+		var items []view
+		p.get(name, "an array", &items)
+		from := len(p.objects)
+		for i, item := range items {
+			if p.err != nil || !yield(p.open(fmt.Sprintf("%s[%d]", p.pathOf(name), i), item)) {
+				return
+			}
+			p.forget(from)
+		}
 	}
-	return list
+}
+
+// isEmptyList reports whether a field is [].
+func (p params) isEmptyList(name string) bool {
+	rest, isList := bytes.CutPrefix(p.fields[name], []byte("["))
+	return isList && bytes.TrimSpace(rest)[0] == ']'
 }
 
 // ignore takes fields that cannot change the answer.
@@ -153,7 +182,8 @@ func (p params) ignore(names ...string) {
 // neutral takes a field that we do not implement, if it has the JSON value that asks for nothing.
 func (p params) neutral(name, value string) {
 	var got, want any
-	if p.get(name, "JSON", &got) && (json.Unmarshal([]byte(value), &want) != nil || !reflect.DeepEqual(got, want)) {
+	const longest = 1024 // with any white space; a longer value is not worth its memory
+	if len(p.fields[name]) > longest || p.get(name, "JSON", &got) && (json.Unmarshal([]byte(value), &want) != nil || !reflect.DeepEqual(got, want)) {
 		p.unsupported(name, "only %s is supported", value)
 	}
 }

@@ -45,11 +45,11 @@ type Server struct {
 	mux      *http.ServeMux
 	keyless  sync.Map // of patterns
 
-	slot      slot
-	queue     queue
-	preparing chan struct{} // bounds the memory of parsing and templates
-	events    broadcaster
-	metrics   *meters
+	slot    slot
+	queue   queue
+	room    room
+	events  broadcaster
+	metrics *meters
 }
 
 // New checks the configuration. It opens nothing.
@@ -73,7 +73,7 @@ func New(c Config) (*Server, error) {
 		c.Log = func(string) {}
 	}
 
-	s := &Server{config: c, address: address, mux: http.NewServeMux(), slot: slot{vacant: errNoModel}, preparing: make(chan struct{}, 2)}
+	s := &Server{config: c, address: address, mux: http.NewServeMux(), slot: slot{vacant: errNoModel}}
 	s.metrics = newMeters(s)
 	s.mux.Handle("POST /v1/chat/completions", s.admit(readChatCompletion, s.generate))
 	s.mux.Handle("POST /v1/completions", s.admit(readCompletion, s.generate))
