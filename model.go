@@ -209,6 +209,6 @@ func (m *Model) CountTokens(ctx context.Context, r Request) (int, error) {
 		m.mu.RLock()
 	}
 	defer m.mu.RUnlock()
-	p, err := r.prompt(ctx, m.prompts, plan.MaxContext)
-	return len(p.Tokens), err
+	p, err := r.promptStart(ctx, m.prompts, plan.MaxContext, 0)
+	return p.Length, err
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -98,11 +97,6 @@ func (b *Builder) Exact(tokens []llama.Token) (Prompt, error) {
 		}
 	}
 	return Prompt{builder: b, Tokens: slices.Clone(tokens), Length: len(tokens)}, nil
-}
-
-// Raw is Text for a short text that is wanted whole.
-func (b *Builder) Raw(text string) (Prompt, error) {
-	return b.Text(context.Background(), text, math.MaxInt)
 }
 
 // Text makes a prompt of text as it is; special tokens may be spelled in it.

@@ -212,7 +212,7 @@ func TestTextThatRepeatsGetsTheTokensOfOneCall(t *testing.T) {
 	b := vocabularies[0].builder(t)
 	for _, unit := range []string{"<a>", "b-", "a1", "a ", "ab-", "a" + strings.Repeat("\t", 300), "<s>"} {
 		text := strings.Repeat(unit, 3*windowStep/len(unit))
-		if p, err := b.Raw(text); err != nil || !slices.Equal(p.Tokens, wholeCalls(b.vocab, text, nil)) {
+		if p, err := b.Text(t.Context(), text, math.MaxInt); err != nil || !slices.Equal(p.Tokens, wholeCalls(b.vocab, text, nil)) {
 			t.Errorf("%.10q: other tokens, or %v", unit, err)
 		}
 	}
@@ -243,7 +243,7 @@ func TestAnyNumberOfSpellingsInAMessageIsText(t *testing.T) {
 // One call to llama.cpp would take many minutes.
 func TestVeryManySpecialTokens(t *testing.T) {
 	const n = 300_000
-	if p, err := vocabularies[0].builder(t).Raw(strings.Repeat("<|im_end|>", n)); err != nil || p.Length != 1+n {
+	if p, err := vocabularies[0].builder(t).Text(t.Context(), strings.Repeat("<|im_end|>", n), 0); err != nil || p.Length != 1+n {
 		t.Errorf("%d tokens, %v", p.Length, err)
 	}
 }

@@ -109,7 +109,7 @@ func (s *scorer) run(ctx context.Context, o bigmoe.Options) (*Run, error) {
 
 // load refuses what it can before any weight is read.
 func (s *scorer) load(ctx context.Context, e *engine.Engine, o bigmoe.Options) (err error) {
-	if err := s.tokenize(e); err != nil {
+	if err := s.tokenize(ctx, e); err != nil {
 		return err
 	}
 	config := o.EngineConfig()
@@ -136,16 +136,16 @@ func (s *scorer) load(ctx context.Context, e *engine.Engine, o bigmoe.Options) (
 	return e.Load(ctx, nil)
 }
 
-func (s *scorer) tokenize(e *engine.Engine) error {
+func (s *scorer) tokenize(ctx context.Context, e *engine.Engine) error {
 	if s.tokens != nil {
 		return nil
 	}
 	const longToken = 32 // bytes; the rest of a long text need not be tokenized
-	p, err := prompt.NewBuilder(e.Model).Raw(cmp.Or(s.text[:min(len(s.text), longToken*s.limit)], " "))
+	p, err := prompt.NewBuilder(e.Model).Text(ctx, cmp.Or(s.text[:min(len(s.text), longToken*s.limit)], " "), s.limit+1)
 	if err != nil {
 		return err
 	}
-	if s.tokens = p.Tokens[:min(len(p.Tokens), s.limit+1)]; len(s.tokens) <= MinTokens {
+	if s.tokens = p.Tokens; len(s.tokens) <= MinTokens {
 		return fmt.Errorf("the text is too short: it has %d tokens to score, and %d are needed", len(s.tokens)-1, MinTokens)
 	}
 	return nil
