@@ -136,7 +136,7 @@ func (g *generation) decode(ctx context.Context, sampler *llama.Sampler, parser 
 	result := &g.result
 	var piece []byte
 	for {
-		token, err := sampler.Sample(g.engine.Context.Logits(-1), parser.InAnswer())
+		token, err := sampler.Sample(ctx, g.engine.Context.Logits(-1), parser.InAnswer())
 		if err != nil {
 			return err
 		}

@@ -91,13 +91,11 @@ func (r Request) sampler(vocab *llama.Vocab, sampling Sampling, prompt []llama.T
 	if !r.structured() {
 		return s, nil
 	}
-	gbnf, err := grammar.JSON(r.Schema)
-	if err == nil {
-		err = s.SetGrammar(vocab, gbnf)
-	}
+	g, err := grammar.JSON(r.Schema)
 	if err != nil {
 		s.Close()
 		return nil, &RequestError{Err: err}
 	}
+	s.SetFormat(vocab, g.NewMatcher())
 	return s, nil
 }

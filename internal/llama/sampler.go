@@ -1,8 +1,8 @@
 package llama
 
 import (
+	"context"
 	"errors"
-	"fmt"
 	"math"
 
 	"github.com/bigmoe/bigmoe/internal/offheap"
@@ -27,7 +27,7 @@ type Sampling struct {
 // A Sampler chooses the tokens of one answer.
 type Sampler struct {
 	stages     []uintptr
-	grammar    uintptr
+	format     *formatter // nil if the answer is free
 	banned     []Token
 	candidates offheap.Buffer
 }
@@ -59,44 +59,43 @@ func (s *Sampler) Close() {
 	for _, stage := range s.stages {
 		c.samplerFree(stage)
 	}
-	if s.grammar != 0 {
-		c.samplerFree(s.grammar)
-	}
 	s.candidates.Free()
 }
 
-// SetGrammar compiles a GBNF grammar for Sample to keep to.
-func (s *Sampler) SetGrammar(v *Vocab, gbnf string) (err error) {
-	if s.grammar, err = explained(func() uintptr { return c.samplerGrammar(v.handle, gbnf, "root") }); err != nil {
-		return fmt.Errorf("compile the grammar: %w", err)
-	}
-	return nil
-}
+// SetFormat gives Sample a format to keep to.
+func (s *Sampler) SetFormat(v *Vocab, f Format) { s.format = &formatter{Format: f, vocab: v} }
 
 // Remember counts a token towards the penalties.
 func (s *Sampler) Remember(t Token) { c.samplerAccept(s.stages[0], t) }
 
-// Sample chooses and remembers a token. With constrained it is the next of the grammar, if there is one.
-func (s *Sampler) Sample(logits []float32, constrained bool) (Token, error) {
-	constrained = constrained && s.grammar != 0
-	t, err := s.choose(logits, false)
-	// Running the grammar over the whole vocabulary is slow, and seldom changes the choice.
-	if err == nil && constrained && !s.allowed(t) {
-		t, err = s.choose(logits, true)
+// Sample chooses and remembers a token. With constrained it is the next of the format, if there is one.
+func (s *Sampler) Sample(ctx context.Context, logits []float32, constrained bool) (Token, error) {
+	t, err := s.choose(ctx, logits, false)
+	if err == nil && constrained && s.format != nil {
+		t, err = s.keepToFormat(ctx, logits, t)
 	}
 	if err != nil {
 		return 0, err
-	}
-	if constrained {
-		c.samplerAccept(s.grammar, t)
 	}
 	s.Remember(t)
 	return t, nil
 }
 
+// keepToFormat tries the whole vocabulary only if the free choice is not allowed, which is seldom.
+func (s *Sampler) keepToFormat(ctx context.Context, logits []float32, t Token) (Token, error) {
+	allowed, err := s.format.allows(ctx, t)
+	if err == nil && !allowed {
+		t, err = s.choose(ctx, logits, true)
+	}
+	if err != nil {
+		return 0, err
+	}
+	return t, s.format.accept(ctx, t)
+}
+
 var impossible = float32(math.Inf(-1))
 
-func (s *Sampler) choose(logits []float32, underGrammar bool) (Token, error) {
+func (s *Sampler) choose(ctx context.Context, logits []float32, inFormat bool) (Token, error) {
 	list := offheap.Slice[tokenData](&s.candidates, len(logits))
 	for i, logit := range logits {
 		if logit != logit || logit > math.MaxFloat32 {
@@ -108,8 +107,10 @@ func (s *Sampler) choose(logits []float32, underGrammar bool) (Token, error) {
 		list[t].logit = impossible
 	}
 	candidates := &tokenDataArray{data: &list[0], size: uintptr(len(list)), selected: -1}
-	if underGrammar {
-		c.samplerApply(s.grammar, candidates)
+	if inFormat {
+		if err := s.format.strikeOut(ctx, list); err != nil {
+			return 0, err
+		}
 	}
 	possible := 0
 	for possible < len(list) && list[possible].logit == impossible {
@@ -122,11 +123,4 @@ func (s *Sampler) choose(logits []float32, underGrammar bool) (Token, error) {
 		c.samplerApply(stage, candidates)
 	}
 	return list[candidates.selected].id, nil
-}
-
-func (s *Sampler) allowed(t Token) bool {
-	one := &offheap.Slice[tokenData](&s.candidates, 1)[0]
-	*one = tokenData{id: t}
-	c.samplerApply(s.grammar, &tokenDataArray{data: one, size: 1, selected: -1})
-	return one.logit != impossible
 }

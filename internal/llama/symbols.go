@@ -52,7 +52,6 @@ var c struct {
 	samplerMinP      func(p float32, keep uintptr) uintptr
 	samplerTemp      func(t float32) uintptr
 	samplerPenalties func(vocab, lastN int32, repeat, frequency, presence float32) uintptr
-	samplerGrammar   func(vocab uintptr, grammar, root string) uintptr
 	samplerApply     func(sampler uintptr, candidates *tokenDataArray)
 	samplerAccept    func(sampler uintptr, t Token)
 	samplerFree      func(sampler uintptr)
@@ -152,7 +151,6 @@ func symbols() map[string]any {
 		"llama_sampler_init_min_p":     &c.samplerMinP,
 		"llama_sampler_init_temp":      &c.samplerTemp,
 		"llama_sampler_init_penalties": &c.samplerPenalties,
-		"llama_sampler_init_grammar":   &c.samplerGrammar,
 		"llama_sampler_apply":          &c.samplerApply,
 		"llama_sampler_accept":         &c.samplerAccept,
 		"llama_sampler_free":           &c.samplerFree,

@@ -1,4 +1,4 @@
-// Package grammar turns a JSON Schema into a llama.cpp GBNF grammar.
+// Package grammar turns a JSON Schema into a grammar, and matches an answer against it as it is written.
 //
 // All that a grammar accepts is valid under its schema. The reverse does not
 // hold: properties come in the schema's order, whitespace and digits are
@@ -9,7 +9,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"strings"
+
+	"github.com/ardanlabs/jinja"
 
 	"github.com/bigmoe/bigmoe/internal/chat/sandbox"
 )
@@ -19,6 +20,7 @@ const (
 	maxRules       = 50_000
 	maxNesting     = 128  // of schemas, through references too
 	maxChoices     = 2000 // properties of an object, or values of an enum or anyOf
+	maxPath        = 200  // characters of a path in an error
 )
 
 // SchemaError says why a schema has no grammar. It is the caller's fault.
@@ -32,105 +34,32 @@ type SchemaError struct {
 }
 
 func (e *SchemaError) Error() string {
-	return fmt.Sprintf("JSON schema at %.200s: %s", e.Path, e.Reason)
+	return fmt.Sprintf("JSON schema at %.*s: %s", maxPath, e.Path, e.Reason)
 }
 
-// preamble has the rules of JSON itself. A surrogate pair is one character, as
-// minLength counts them. Whitespace and digits are bounded so that a model cannot run on in them.
-const preamble = `ws ::= | " " | "\n" [ \t]{0,40}
-hex ::= [0-9a-fA-F]
-char ::= [^"\\\x00-\x1F] | "\\" (["\\/bfnrt] | "u" ([0-9a-cA-CefEF] hex hex hex | [dD] [0-7] hex hex | [dD] [89abAB] hex hex "\\u" [dD] [c-fC-F] hex hex))
-string-end ::= char* "\""
-string ::= "\"" string-end
-integer ::= "-"? ("0" | [1-9] [0-9]{0,18})
-number ::= integer ("." [0-9]{1,18})? ([eE] [-+]? [0-9]{1,2})?
-boolean ::= "true" | "false"
-null ::= "null"
-comma ::= "," ws
-colon ::= ":" " "?
-array ::= "[" ws (value (comma value)* ws)? "]"
-object ::= "{" ws (string colon value (comma string colon value)* ws)? "}"
-value ::= object | array | string | number | boolean | null
-`
-
-// JSON returns a grammar, with the root rule "root", for the values that fit
-// a schema, or for any object if it is nil. Its error is a *SchemaError.
-func JSON(schema json.RawMessage) (string, error) {
+// JSON returns a grammar for the values that fit a schema, or for any object if
+// it is nil, in time proportional to the schema's size. Its error is a *SchemaError.
+func JSON(schema json.RawMessage) (*Grammar, error) {
 	if len(bytes.TrimSpace(schema)) == 0 {
 		schema = []byte(`{"type":"object"}`)
 	}
 	if len(schema) > maxSchemaBytes {
-		return "", &SchemaError{Path: "#", Reason: fmt.Sprintf("it has %d bytes, more than %d", len(schema), maxSchemaBytes)}
+		return nil, &SchemaError{Path: "#", Reason: fmt.Sprintf("it has %d bytes, more than %d", len(schema), maxSchemaBytes)}
 	}
 	root, err := sandbox.FromJSON(schema)
 	if err != nil {
-		return "", &SchemaError{Path: "#", Reason: err.Error()}
+		return nil, &SchemaError{Path: "#", Reason: err.Error()}
 	}
-	b := builder{root: root, names: map[string]string{}, repeats: map[repetition]string{}, refs: map[string]string{}, starts: map[string][]string{}}
+	g := newGrammar()
+	b := builder{
+		Grammar: g, syntax: newSyntax(g), root: root, names: map[string]phrase{}, classes: map[string]phrase{},
+		built: map[*jinja.Dict]phrase{}, refs: map[*jinja.Dict]phrase{},
+	}
 	top := b.reference("#", "#")
 	b.refuseLoops()
 	if b.err != nil {
-		return "", b.err
+		return nil, b.err
 	}
-	return `root ::= [ \n]{0,2} ` + top + "\n" + b.rules.String() + preamble, nil
-}
-
-// rule returns the name of a rule with these alternatives.
-func (b *builder) rule(alternatives ...string) string {
-	body := strings.Join(alternatives, " | ")
-	name, ok := b.names[body]
-	if !ok {
-		name = fmt.Sprintf("r%d", len(b.names))
-		b.names[body] = name
-		fmt.Fprintf(&b.rules, "%s ::= %s\n", name, body)
-	}
-	if len(b.names) > maxRules {
-		b.fail("#", "its grammar has more than %d rules", maxRules)
-	}
-	return name
-}
-
-type repetition struct {
-	item  string
-	n     int64
-	exact bool
-}
-
-// repeat matches low to high items; a negative high is no bound. GBNF's own
-// {m,n} is not used because llama.cpp does not honour counts past 2,000.
-func (b *builder) repeat(item string, low, high int64) string {
-	if high < 0 {
-		return b.count(repetition{item, low, true}) + " " + item + "*"
-	}
-	return b.count(repetition{item, low, true}) + " " + b.count(repetition{item, high - low, false})
-}
-
-// count matches exactly n items, or up to n, in one way only. Large counts are
-// halved, which keeps the rules few; small ones are a chain, which is faster to match.
-func (b *builder) count(r repetition) string {
-	if r.n == 0 || b.err != nil {
-		return `""`
-	} else if r.n == 1 && r.exact {
-		return r.item
-	}
-	name, ok := b.repeats[r]
-	if !ok {
-		head := int64(1)
-		if r.exact || r.n > 64 {
-			head = r.n / 2
-		}
-		long := b.count(repetition{r.item, head, true}) + " " + b.count(repetition{r.item, r.n - head, r.exact})
-		if r.exact {
-			name = b.rule(long)
-		} else {
-			name = b.rule(b.count(repetition{r.item, head - 1, false}), long)
-		}
-		b.repeats[r] = name
-	}
-	return name
-}
-
-// literal matches text exactly.
-func literal(text string) string {
-	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(text) + `"`
+	g.start = g.add(seq(repeat(g.oneOf(" \n"), 0, 2), top))[0]
+	return g, nil
 }

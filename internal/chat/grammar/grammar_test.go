@@ -3,14 +3,9 @@ package grammar
 import (
 	"errors"
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
-
-	"github.com/bigmoe/bigmoe/internal/llamatest"
+	"unicode"
 )
 
 func quoted(n int) string { return `"` + strings.Repeat("é", n) + `"` }
@@ -43,35 +38,54 @@ var accepted = []struct {
 		[]string{`{"kids":[{"kids":[]},{"kids":[{"kids":[]}]}]}`}, []string{`{"kids":[{}]}`}},
 }
 
-func TestGrammarsInLlamaCpp(t *testing.T) {
-	const validator, notFound = "test-gbnf-validator", 127
-	stock := llamatest.Stock(t)
-	if exit, ok := errors.AsType[*exec.ExitError](stock.Command(t.Context(), validator).Run()); ok && exit.ExitCode() == notFound && os.Getenv("CI") == "" {
-		t.Skip(validator, "is not among the stock tools")
+func compile(t testing.TB, schema string) *Grammar {
+	t.Helper()
+	g, err := JSON([]byte(schema))
+	if err != nil {
+		t.Fatalf("%.300s: %v", schema, err)
 	}
+	return g
+}
+
+func matches(t testing.TB, g *Grammar, text string) bool {
+	t.Helper()
+	m := g.NewMatcher()
+	if err := m.Accept(t.Context(), []byte(text)); err != nil {
+		t.Fatal(err)
+	}
+	return m.Complete()
+}
+
+func TestAcceptedSchemas(t *testing.T) {
 	for _, c := range accepted {
-		t.Run(c.name, func(t *testing.T) {
-			grammar, err := JSON([]byte(c.schema))
-			if err != nil {
-				t.Fatal(err)
-			}
-			write := func(name, text string) string {
-				path := filepath.Join(t.TempDir(), name)
-				if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-					t.Fatal(err)
-				}
-				return path
-			}
-			path := write("grammar", grammar)
-			for verdict, inputs := range map[string][]string{"is valid": c.good, "is invalid": c.bad} {
-				for _, input := range inputs {
-					out, err := stock.Command(t.Context(), validator, path, write("input", input)).CombinedOutput()
-					if !strings.Contains(string(out), "Input string "+verdict) {
-						t.Errorf("%.80s: want %q, got %v, %.300s", input, verdict, err, out)
-					}
+		g := compile(t, c.schema)
+		for want, texts := range map[bool][]string{true: c.good, false: c.bad} {
+			for _, text := range texts {
+				if matches(t, g, text) != want {
+					t.Errorf("%s: %.80s: want %v", c.name, text, want)
 				}
 			}
-		})
+		}
+	}
+}
+
+func TestKeysAreExactlyUTF8(t *testing.T) {
+	const taken = "a\u0080é\u0800青\uD7FF\uE000🙂\U0010FFFF"
+	var properties []string
+	for _, r := range taken {
+		properties = append(properties, fmt.Sprintf(`"%c":false`, r))
+	}
+	m := compile(t, `{"additionalProperties":true,"properties":{`+strings.Join(properties, ",")+`}}`).NewMatcher()
+	for r := range unicode.MaxRune + 1 {
+		got, err := m.Allows(t.Context(), []byte(`{"`+string(r)+`":`))
+		if want := r >= ' ' && !strings.ContainsRune(taken+`"\`, r); got != want || err != nil {
+			t.Fatalf("%U: got %v, %v", r, got, err)
+		}
+	}
+	for _, bad := range []string{"\x80", "\xC0", "\xC3a", "\xE0\x9F", "\xED\xA0", "\xF0\x8F", "\xF4\x90", "\xF5"} {
+		if got, err := m.Allows(t.Context(), []byte(`{"`+bad)); got || err != nil {
+			t.Errorf("%q: got %v, %v", bad, got, err)
+		}
 	}
 }
 
@@ -117,43 +131,4 @@ func TestRefusals(t *testing.T) {
 			t.Errorf("%.80s: got %v, want keyword %q and %q", c.schema, err, c.unsupported, c.says)
 		}
 	}
-}
-
-var (
-	terminals = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|\[(?:[^\]\\]|\\.)*\]|\{\d+,\d+\}`)
-	ruleShape = regexp.MustCompile(`^([a-z0-9-]+) ::= [a-z0-9 |()*?-]*$`)
-	ruleName  = regexp.MustCompile(`[a-z][a-z0-9-]*`)
-)
-
-// Whatever the schema says, it stays inside the terminals of rules that are each defined once.
-func FuzzJSON(f *testing.F) {
-	for _, c := range accepted {
-		f.Add(c.schema)
-	}
-	for _, c := range refused {
-		if len(c.schema) < 1000 {
-			f.Add(c.schema)
-		}
-	}
-	f.Fuzz(func(t *testing.T, schema string) {
-		grammar, err := JSON([]byte(schema))
-		if _, ok := errors.AsType[*SchemaError](err); ok {
-			return
-		}
-		definitions, used := map[string]int{}, []string{"root"}
-		for line := range strings.Lines(grammar) {
-			bare := terminals.ReplaceAllString(strings.TrimSuffix(line, "\n"), "")
-			match := ruleShape.FindStringSubmatch(bare)
-			if match == nil || strings.Contains(line, "\x00") {
-				t.Fatalf("malformed rule %q", line)
-			}
-			definitions[match[1]]++
-			used = append(used, ruleName.FindAllString(bare, -1)...)
-		}
-		for _, name := range used {
-			if definitions[name] != 1 {
-				t.Fatalf("%s is defined %d times (error %v) in\n%s", name, definitions[name], err, grammar)
-			}
-		}
-	})
 }

@@ -32,49 +32,80 @@ var (
 
 // A builder keeps the first error, and does no more work after it.
 type builder struct {
+	*Grammar
+	syntax
 	root    jinja.Value
-	rules   strings.Builder
-	names   map[string]string // of rules, by body
-	repeats map[repetition]string
-	refs    map[string]string   // rules, by JSON pointer
-	starts  map[string][]string // for a reference or a choice, the rules that it stands for
+	names   map[string]phrase      // of rules, by body
+	classes map[string]phrase      // of unescaped characters, by those left out
+	built   map[*jinja.Dict]phrase // references can reach one schema by many paths
+	refs    map[*jinja.Dict]phrase // by target
+	targets []target
 	nesting int
 	err     *SchemaError
 }
 
-func (b *builder) fail(path, format string, args ...any) string {
+type target struct {
+	rule    int32
+	pointer string
+}
+
+func (b *builder) fail(path, format string, args ...any) phrase {
 	if b.err == nil {
 		b.err = &SchemaError{Path: path, Reason: fmt.Sprintf(format, args...)}
 	}
-	return ""
+	return nil
 }
 
-func (b *builder) unsupported(path, keyword, when string) string {
+func (b *builder) unsupported(path, keyword, when string) phrase {
 	if b.err == nil {
 		b.err = &SchemaError{path, keyword, fmt.Sprintf("%q cannot be enforced%s; remove it", keyword, when)}
 	}
-	return ""
+	return nil
 }
 
 func isFalse(v jinja.Value) bool { return v.IsBool() && !v.AsBool() }
 
+// rule returns the one rule with these alternatives.
+func (b *builder) rule(alternatives ...phrase) phrase {
+	var body phrase
+	for _, p := range alternatives {
+		body = append(append(body, p...), symbol{})
+	}
+	name, ok := b.names[keyOf(body)]
+	if !ok {
+		name = b.add(alternatives...)
+		b.names[keyOf(body)] = name
+	}
+	if len(b.names) > maxRules {
+		b.fail("#", "its grammar has more than %d rules", maxRules)
+	}
+	return name
+}
+
 // schema returns the rule for a schema. An absent one admits anything.
-func (b *builder) schema(v jinja.Value, path string) string {
+func (b *builder) schema(v jinja.Value, path string) phrase {
 	b.nesting++
 	defer func() { b.nesting-- }()
 	switch {
 	case b.err != nil:
-		return ""
+		return nil
 	case b.nesting > maxNesting:
 		return b.fail(path, "schemas nest more than %d deep", maxNesting)
 	case isFalse(v):
 		return b.fail(path, "nothing fits the schema false")
 	case v.IsBool() || v.IsUndefined():
-		return "value"
+		return b.value
 	case !v.IsDict():
 		return b.fail(path, "a schema must be an object")
 	}
 	s := v.AsDict()
+	if b.built[s] == nil {
+		b.built[s] = b.keywords(s, fmt.Sprintf("%.*s", maxPath, path))
+	}
+	return b.built[s]
+}
+
+func (b *builder) keywords(s *jinja.Dict, path string) phrase {
 	var constraints []string
 	for _, keyword := range s.Keys {
 		if _, ok := enforced[keyword]; ok {
@@ -108,20 +139,23 @@ func (b *builder) schema(v jinja.Value, path string) string {
 		}
 	}
 	if len(types) == 0 {
-		return "value"
+		return b.value
 	}
-	for i, name := range types {
+	var forms []phrase
+	for _, name := range types {
 		switch name {
 		case "object":
-			types[i] = b.object(s, path)
+			forms = append(forms, b.object(s, path)...)
 		case "array":
-			types[i] = b.array(s, path)
+			forms = append(forms, b.array(s, path)...)
 		case "string":
 			low, high := b.bounds(s, "minLength", "maxLength", path)
-			types[i] = `"\"" ` + b.repeat("char", low, high) + ` "\""`
+			forms = append(forms, seq(quote, repeat(b.char, low, high), quote))
+		default:
+			forms = append(forms, b.scalars[name])
 		}
 	}
-	return b.rule(types...)
+	return b.rule(forms...)
 }
 
 func (b *builder) list(v jinja.Value, keyword, path string) []jinja.Value {
@@ -154,7 +188,7 @@ func isWhole(v jinja.Value) bool {
 }
 
 // values matches those of const and enum that have an allowed type.
-func (b *builder) values(s *jinja.Dict, path string) string {
+func (b *builder) values(s *jinja.Dict, path string) phrase {
 	var values []jinja.Value
 	if s.Has("enum") {
 		values = b.list(s.Data["enum"], "enum", path)
@@ -166,7 +200,7 @@ func (b *builder) values(s *jinja.Dict, path string) string {
 		values = []jinja.Value{only}
 	}
 	types := b.types(s, path)
-	var choices []string
+	var choices []phrase
 	for _, v := range values {
 		huge := v.IsCallable() // how FromJSON keeps an integer past 64 bits
 		is := map[string]bool{
@@ -183,70 +217,68 @@ func (b *builder) values(s *jinja.Dict, path string) string {
 	return b.rule(choices...)
 }
 
-func (b *builder) combination(keyword string, v jinja.Value, path string) string {
+func (b *builder) combination(keyword string, v jinja.Value, path string) phrase {
 	if keyword == "$ref" {
 		if !v.IsString() {
 			return b.fail(path, `"$ref" must be a string`)
 		}
 		return b.reference(v.AsString(), path)
 	}
-	var choices []string
+	var choices []phrase
 	for i, choice := range b.list(v, keyword, path) {
 		if keyword == "allOf" && i > 0 {
 			return b.unsupported(path, keyword, " with more than one schema")
 		}
 		choices = append(choices, b.schema(choice, fmt.Sprintf("%s/%s/%d", path, keyword, i)))
 	}
-	slices.Sort(choices)
-	choices = slices.Compact(choices)
-	name := b.rule(choices...)
-	b.starts[name] = choices
-	return name
+	slices.SortFunc(choices, func(x, y phrase) int { return strings.Compare(keyOf(x), keyOf(y)) })
+	return b.rule(slices.CompactFunc(choices, slices.Equal)...)
 }
 
-func (b *builder) reference(ref, path string) string {
+func (b *builder) reference(ref, path string) phrase {
 	pointer, err := url.PathUnescape(ref)
 	if err != nil || pointer != "#" && !strings.HasPrefix(pointer, "#/") {
 		return b.unsupported(path, "$ref", ` unless it is "#" or starts with "#/"`)
 	}
-	if name, ok := b.refs[pointer]; ok {
-		return name
-	}
-	target := b.root
+	v := b.root
 	for _, step := range strings.Split(pointer, "/")[1:] {
 		step = strings.ReplaceAll(strings.ReplaceAll(step, "~1", "/"), "~0", "~")
-		if target.IsDict() && target.AsDict().Has(step) {
-			target = target.AsDict().Data[step]
-		} else if i, err := strconv.Atoi(step); err == nil && target.IsList() && i >= 0 && i < target.AsList().Len() {
-			target = target.AsList().Get(i)
+		if v.IsDict() && v.AsDict().Has(step) {
+			v = v.AsDict().Data[step]
+		} else if i, err := strconv.Atoi(step); err == nil && v.IsList() && i >= 0 && i < v.AsList().Len() {
+			v = v.AsList().Get(i)
 		} else {
 			return b.fail(path, "%.80q refers to nothing", ref)
 		}
 	}
-	name := fmt.Sprintf("ref%d", len(b.refs))
-	b.refs[pointer] = name
-	body := b.schema(target, pointer)
-	b.starts[name] = []string{body}
-	fmt.Fprintf(&b.rules, "%s ::= %s\n", name, body)
+	if !v.IsDict() {
+		return b.schema(v, pointer)
+	}
+	name, ok := b.refs[v.AsDict()]
+	if !ok {
+		name = b.declare()
+		b.refs[v.AsDict()], b.targets = name, append(b.targets, target{name[0].rule, pointer})
+		b.define(name, b.schema(v, pointer))
+	}
 	return name
 }
 
 // refuseLoops finds a reference that reaches itself without entering an object
-// or an array. That is left recursion, which llama.cpp cannot run.
+// or an array. That is left recursion, and JSON Schema gives it no meaning.
 func (b *builder) refuseLoops() {
-	finished := map[string]bool{} // false while a rule is being visited
-	var loops func(rule string) bool
-	loops = func(rule string) bool {
-		if done, seen := finished[rule]; seen {
+	cleared := map[int32]bool{noRule: true} // false while a rule is being visited
+	var loops func(rule int32) bool
+	loops = func(rule int32) bool {
+		if done, seen := cleared[rule]; seen {
 			return !done
 		}
-		finished[rule] = false
-		finished[rule] = !slices.ContainsFunc(b.starts[rule], loops)
-		return !finished[rule]
+		cleared[rule] = false
+		cleared[rule] = !slices.ContainsFunc(b.rules[rule].alternatives, func(at int32) bool { return loops(b.symbols[at].rule) })
+		return !cleared[rule]
 	}
-	for _, pointer := range slices.Sorted(maps.Keys(b.refs)) {
-		if loops(b.refs[pointer]) {
-			b.fail(pointer, "it is defined as itself")
+	for _, t := range b.targets {
+		if loops(t.rule) {
+			b.fail(t.pointer, "it is defined as itself")
 		}
 	}
 }
@@ -271,35 +303,36 @@ func (b *builder) bounds(s *jinja.Dict, minimum, maximum, path string) (low, hig
 	return low, high
 }
 
-func (b *builder) array(s *jinja.Dict, path string) string {
-	const empty = `"[" ws "]"`
+func (b *builder) array(s *jinja.Dict, path string) (forms []phrase) {
 	low, high := b.bounds(s, "minItems", "maxItems", path)
+	if low == 0 {
+		forms = append(forms, seq(literal("["), b.ws, literal("]")))
+	}
 	items := s.Data["items"]
 	if items.IsList() {
-		return b.unsupported(path, "items", " as a list")
+		b.unsupported(path, "items", " as a list")
 	} else if high == 0 || isFalse(items) && low == 0 {
-		return empty
+		return forms
 	}
-	item := b.schema(items, path+"/items")
-	filled := `"[" ws ` + item + " " + b.repeat(b.rule("comma "+item), max(low-1, 0), high-1) + ` ws "]"`
-	if low == 0 {
-		return empty + " | " + filled
-	}
-	return filled
+	first := b.schema(items, path+"/items")
+	rest := repeat(b.rule(seq(b.comma, first)), max(low-1, 0), high-1)
+	return append(forms, seq(literal("["), b.ws, first, rest, b.ws, literal("]")))
 }
 
-func (b *builder) object(s *jinja.Dict, path string) string {
+func (b *builder) object(s *jinja.Dict, path string) (forms []phrase) {
 	properties := jinja.NewDict().AsDict()
 	if v, ok := s.Get("properties"); v.IsDict() {
 		properties = v.AsDict()
 	} else if ok {
-		return b.fail(path, `"properties" must be an object`)
+		b.fail(path, `"properties" must be an object`)
+		return nil
 	}
 	keys, required := slices.Clone(properties.Keys), map[string]bool{}
 	if v, ok := s.Get("required"); ok && (!v.IsList() || v.IsTruthy()) {
 		for _, key := range b.list(v, "required", path) {
 			if !key.IsString() {
-				return b.fail(path, `"required" must be a list of names`)
+				b.fail(path, `"required" must be a list of names`)
+				return nil
 			}
 			if !properties.Has(key.AsString()) && !required[key.AsString()] {
 				keys = append(keys, key.AsString())
@@ -308,20 +341,21 @@ func (b *builder) object(s *jinja.Dict, path string) string {
 		}
 	}
 	if len(keys) > maxChoices {
-		return b.fail(path, "it has more than %d properties", maxChoices)
+		b.fail(path, "it has more than %d properties", maxChoices)
+		return nil
 	}
 
 	// Built from the last member back: first matches the members from here on
-	// when none has been written (it is "" if it cannot match), and rest when one has.
-	first, rest, other := "", `""`, ""
+	// when none has been written (it is nil if it cannot match), and rest when one has.
+	var first, rest, other phrase
 	additional, asked := s.Get("additionalProperties")
 	if !isFalse(additional) {
 		other = b.schema(additional, path+"/additionalProperties")
 	}
-	if other != "" && (asked || !s.Has("properties")) {
-		member := `"\"" ` + b.otherKey(keys, path) + " colon " + other
-		rest = b.rule(b.rule("comma "+member) + "*")
-		first = b.rule(member + " " + rest)
+	if other != nil && (asked || !s.Has("properties")) {
+		member := seq(quote, b.otherKey(keys, path), b.colon, other)
+		rest = many(b.rule(seq(b.comma, member)))
+		first = b.rule(seq(member, rest))
 	}
 	for _, key := range slices.Backward(keys) {
 		value := other
@@ -329,34 +363,34 @@ func (b *builder) object(s *jinja.Dict, path string) string {
 			continue
 		} else if ok {
 			value = b.schema(property, fmt.Sprintf("%s/properties/%.80s", path, key))
-		} else if other == "" {
-			return b.fail(path, "%.80q is required but not allowed", key)
+		} else if other == nil {
+			b.fail(path, "%.80q is required but not allowed", key)
+			return nil
 		}
-		with := literal(sandbox.JSON(jinja.NewString(key))) + " colon " + value + " " + rest
+		with := seq(literal(sandbox.JSON(jinja.NewString(key))), b.colon, value, rest)
 		switch {
 		case required[key]:
-			first, rest = b.rule(with), b.rule("comma "+with)
-		case first == "":
-			first, rest = b.rule(with), b.rule("comma "+with, rest)
+			first, rest = b.rule(with), b.rule(seq(b.comma, with))
+		case first == nil:
+			first, rest = b.rule(with), b.rule(seq(b.comma, with), rest)
 		default:
-			first, rest = b.rule(with, first), b.rule("comma "+with, rest)
+			first, rest = b.rule(with, first), b.rule(seq(b.comma, with), rest)
 		}
 	}
-	var forms []string
 	if len(required) == 0 {
-		forms = append(forms, `"{" ws "}"`)
+		forms = append(forms, seq(literal("{"), b.ws, literal("}")))
 	}
-	if first != "" {
-		forms = append(forms, `"{" ws `+first+` ws "}"`)
+	if first != nil {
+		forms = append(forms, seq(literal("{"), b.ws, first, b.ws, literal("}")))
 	}
-	return strings.Join(forms, " | ")
+	return forms
 }
 
 // otherKey matches the rest of a key that is none of taken. It must differ
 // from them at a plain character, because an escape could spell the same key.
-func (b *builder) otherKey(taken []string, path string) string {
+func (b *builder) otherKey(taken []string, path string) phrase {
 	if len(taken) == 0 || b.err != nil {
-		return "string-end"
+		return b.stringEnd
 	}
 	after := map[rune][]string{}
 	for _, key := range taken {
@@ -367,14 +401,17 @@ func (b *builder) otherKey(taken []string, path string) string {
 			after[r] = append(after[r], key[n:])
 		}
 	}
-	var choices []string
-	excluded := `"\\\x00-\x1F`
-	for _, r := range slices.Sorted(maps.Keys(after)) {
-		excluded += fmt.Sprintf(`\U%08X`, r)
-		choices = append(choices, literal(string(r))+" "+b.otherKey(after[r], path))
+	var choices []phrase
+	initials := slices.Sorted(maps.Keys(after))
+	for _, r := range initials {
+		choices = append(choices, seq(literal(string(r)), b.otherKey(after[r], path)))
 	}
 	if !slices.Contains(taken, "") {
-		choices = append(choices, `"\""`)
+		choices = append(choices, quote)
 	}
-	return b.rule(append(choices, "[^"+excluded+"] string-end")...)
+	class := string(initials)
+	if b.classes[class] == nil {
+		b.classes[class] = b.add(unescaped(initials)...)
+	}
+	return b.rule(append(choices, seq(b.classes[class], b.stringEnd))...)
 }
