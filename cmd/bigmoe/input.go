@@ -1,10 +1,14 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
 	"strings"
+	"syscall"
+	"time"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
@@ -16,17 +20,49 @@ import (
 
 const maxText = 16 * size.MiB
 
-// readText returns the text of a file, or of standard input for "-", without
-// what editors add: a byte order mark, carriage returns and the last newline.
-func (a *app) readText(path string) (string, error) {
-	source, name := a.stdin, "standard input"
+// readText returns the text of a file, or of standard input for "-". It waits for as long as
+// the writer takes, and after a moment says so, followed by advice.
+func (a *app) readText(path, advice string) (string, error) {
+	name := path
+	if path == "-" {
+		name = "standard input"
+	}
+	// Ctrl-C ends a pipe's writer too, and interruptibly could take the text that it cut short for a success.
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	defer signal.Stop(signals)
+	var text string
+	read := make(chan error, 1)
+	go func() {
+		var err error
+		text, err = a.decode(path, name)
+		read <- err
+	}()
+	for late := time.After(time.Second); ; {
+		select {
+		case <-late:
+			a.status.Printf("Waiting for %s to end.%s", name, advice)
+		case <-signals:
+			return "", context.Canceled
+		case err := <-read:
+			if signal.Stop(signals); len(signals) > 0 {
+				return "", context.Canceled
+			}
+			return text, err
+		}
+	}
+}
+
+// decode drops what editors add: a byte order mark, carriage returns and the last newline.
+func (a *app) decode(path, name string) (string, error) {
+	source := a.stdin
 	if path != "-" {
 		file, err := os.Open(path)
 		if err != nil {
 			return "", err
 		}
 		defer file.Close()
-		source, name = file, path
+		source = file
 	}
 	data, err := io.ReadAll(io.LimitReader(transform.NewReader(source, unicode.BOMOverride(transform.Nop)), maxText+1))
 	switch {

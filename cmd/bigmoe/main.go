@@ -20,7 +20,7 @@ import (
 
 // An app is the streams that commands use.
 type app struct {
-	stdin          io.Reader
+	stdin          *os.File
 	stdout, stderr io.Writer
 	status         *console.Status
 	verbose, yes   bool

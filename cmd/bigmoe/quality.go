@@ -56,7 +56,7 @@ func (a *app) quality(ctx context.Context, path string, f qualityFlags) (err err
 	}
 	text := quality.Sample
 	if file := cmp.Or(f.file, f.gsm8k); file != "" {
-		if text, err = a.readText(file); err != nil {
+		if text, err = a.readText(file, ""); err != nil {
 			return err
 		}
 	}

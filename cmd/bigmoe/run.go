@@ -1,12 +1,10 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -31,14 +29,15 @@ func (a *app) runCommand() *cobra.Command {
 		Short: "Answer a prompt, or chat",
 		Long: "Run streams the answer to standard output; reasoning, progress and a summary go to standard error.\n" +
 			"MODEL is a GGUF file, any of its shards, its folder, or a name that `bigmoe pull` takes.\n" +
-			"The prompt is an argument, a file or standard input.\n" +
+			"The prompt is what standard input holds, then the file of -f, then PROMPT; any of them may be left out.\n" +
 			"With no prompt, on a terminal, it is a chat.",
-		Example: `  bigmoe run Qwen3-30B-A3B-Q4_K_M.gguf "Explain MoE routing."`,
-		Args:    needsModel(math.MaxInt - 1),
-		RunE:    func(cmd *cobra.Command, args []string) error { return a.run(cmd.Context(), args[0], args[1:], f) },
+		Example: `  bigmoe run Qwen3-30B-A3B-Q4_K_M.gguf "Explain MoE routing."
+  cat notes.txt | bigmoe run qwen3-30b "Summarise"`,
+		Args: needsModel(math.MaxInt - 1),
+		RunE: func(cmd *cobra.Command, args []string) error { return a.run(cmd.Context(), args[0], args[1:], f) },
 	}
 	flags := cmd.Flags()
-	flags.StringVarP(&f.file, "file", "f", "", "read the prompt from `FILE`, or from standard input for -")
+	flags.StringVarP(&f.file, "file", "f", "", "put the text of `FILE` in the prompt; - is standard input")
 	flags.IntVarP(&f.request.MaxTokens, "max-tokens", "n", 0, "most tokens to generate (default: until the model ends or the context is full)")
 	flags.StringVar(&f.system, "system", "", "system prompt")
 	flags.BoolVar(&f.raw, "raw", false, "continue the prompt as it is, without the chat template")
@@ -58,9 +57,6 @@ func (a *app) runCommand() *cobra.Command {
 }
 
 func (a *app) run(ctx context.Context, path string, words []string, f runFlags) (err error) {
-	if len(words) > 0 && f.file != "" {
-		return errors.New("give the prompt as an argument or with -f, not both")
-	}
 	if err := a.setup(ctx); err != nil {
 		return err
 	}
@@ -71,20 +67,15 @@ func (a *app) run(ctx context.Context, path string, words []string, f runFlags) 
 	if len(words) == 0 && f.file == "" && console.IsTerminal(a.stdin) {
 		return a.chat(ctx, path, f)
 	}
-	text := strings.Join(words, " ")
-	if len(words) == 0 {
-		if text, err = a.readText(cmp.Or(f.file, "-")); err != nil {
-			return err
-		}
-	}
-	if strings.TrimSpace(text) == "" {
-		return errors.New("the prompt is empty")
+	text, err := a.readPrompt(f.file, words, f.raw)
+	if err != nil {
+		return err
 	}
 	r := f.conversation()
 	if f.raw {
 		r.Prompt = text
 	} else {
-		r.Messages = append(r.Messages, bigmoe.Message{Role: "user", Content: strings.TrimRight(text, " \t\n")})
+		r.Messages = append(r.Messages, bigmoe.Message{Role: "user", Content: text})
 	}
 	return a.answer(ctx, path, r, f)
 }
