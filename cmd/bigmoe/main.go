@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"log"
 	"os"
 	"os/signal"
 	"syscall"
@@ -54,6 +55,9 @@ func (a *app) main(ctx context.Context, args []string) int {
 	root.SetErr(a.stderr)
 
 	err := root.ExecuteContext(ctx)
+	if spool, ok := a.stderr.(*console.Spool); ok {
+		defer spool.Flush()
+	}
 	a.status.Clear()
 	switch {
 	case err == nil:
@@ -64,6 +68,13 @@ func (a *app) main(ctx context.Context, args []string) int {
 	}
 	a.status.Printf("error: %v", machine.NameLimit(err))
 	return 1
+}
+
+// spoolLog keeps standard error from stopping the program, whatever its reader does. It comes before setup.
+func (a *app) spoolLog() {
+	a.stderr = console.NewSpool(a.stderr)
+	a.status.SetOutput(a.stderr)
+	log.SetOutput(a.stderr) // where net/http complains
 }
 
 // setup loads llama.cpp. It may start the program again, so it comes before any input is read.

@@ -41,6 +41,8 @@ func (a *app) serveCommand() *cobra.Command {
 	stateFlags(flags, options)
 	a.yesFlag(flags)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		a.spoolLog()
+		tracer.ended = a.status.Notice
 		config.APIKey = cmp.Or(config.APIKey, os.Getenv("BIGMOE_API_KEY"))
 		config.Log = func(line string) { a.status.Printf("%s", line) }
 		pageConfig.Options, pageConfig.Measure = *options, catalog.Measure

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"sync"
 
 	"github.com/spf13/pflag"
@@ -18,6 +19,8 @@ import (
 // A tracer is the files named by --route-trace and --io-trace.
 type tracer struct {
 	routePath, ioPath string
+	// ended, if set, is told at once of a trace that fails, and one whose reader stops reading then does fail.
+	ended func(notice string)
 
 	mu    sync.Mutex // after Ctrl-C the engine may outlive the files
 	files []*traceFile
@@ -26,6 +29,7 @@ type tracer struct {
 
 type traceFile struct {
 	*outfile.File
+	out    io.Writer // to the file
 	flag   string
 	start  func(io.Writer, bigmoe.Info) trace.Writer
 	writer trace.Writer // nil until there is something to write
@@ -53,7 +57,11 @@ func (t *tracer) open(options bigmoe.Options, inUse ...string) error {
 		if err != nil {
 			return fmt.Errorf("%s %s: %w", flag, path, err)
 		}
-		t.files, inUse = append(t.files, &traceFile{File: file, flag: flag, start: start}), append(inUse, path)
+		var out io.Writer = file
+		if info, err := os.Stat(path); t.ended != nil && (err != nil || !info.Mode().IsRegular()) {
+			out = impatientWriter{file}
+		}
+		t.files, inUse = append(t.files, &traceFile{File: file, out: out, flag: flag, start: start}), append(inUse, path)
 		return nil
 	}
 	return errors.Join(
@@ -91,10 +99,15 @@ func (t *tracer) write(info bigmoe.Info, newTurn bool, e bigmoe.Event) {
 		t.turns++
 	}
 	for _, f := range t.files {
-		if f.writer == nil {
-			f.writer = f.start(f.File, info)
+		if f.err != nil {
+			continue
 		}
-		f.err = f.writer.Write(t.turns-1, *e.Step, e.Trace) // which repeats an earlier failure
+		if f.writer == nil {
+			f.writer = f.start(f.out, info)
+		}
+		if f.err = f.writer.Write(t.turns-1, *e.Step, e.Trace); f.err != nil && t.ended != nil {
+			t.ended(fmt.Sprintf("%s has ended: %v", f.flag, f.err))
+		}
 	}
 }
 

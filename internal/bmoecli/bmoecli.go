@@ -59,6 +59,11 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		_, err := io.WriteString(stdout, c.reply)
 		return err
 	}
+	if c.session { // a front end need not read the log
+		spool := console.NewSpool(stderr)
+		defer spool.Flush()
+		stderr, status = spool, console.NewStatus(spool)
+	}
 	if c.verbose {
 		bigmoe.SetLog(stderr)
 	}

@@ -3,19 +3,20 @@ package console
 import (
 	"fmt"
 	"io"
+	"os"
 	"sync"
 	"time"
 
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
+	"golang.org/x/term"
 )
 
 // Status shows one task at a time: as a bar on a terminal, and otherwise as a
 // line when it begins. It is safe for concurrent use.
 type Status struct {
-	out io.Writer
-
 	mu       sync.Mutex
+	out      io.Writer
 	task     string
 	progress *mpb.Progress
 	bar      *mpb.Bar
@@ -23,6 +24,14 @@ type Status struct {
 
 // NewStatus returns a status that writes to out.
 func NewStatus(out io.Writer) *Status { return &Status{out: out} }
+
+// SetOutput makes the status write to out from now on.
+func (s *Status) SetOutput(out io.Writer) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.clear()
+	s.out = out
+}
 
 // Bytes follows a task that is measured in bytes. A total of 0 means unknown.
 func (s *Status) Bytes(task string, done, total int64) {
@@ -58,13 +67,23 @@ func (s *Status) show(task string, done, total int64, figures func() []decor.Dec
 		}
 	}
 	if s.bar == nil && total > 0 && IsTerminal(s.out) {
-		s.progress = mpb.New(mpb.WithOutput(s.out), mpb.WithWidth(30))
-		s.bar = s.progress.AddBar(0, mpb.PrependDecorators(decor.Name(Inert(task))), mpb.AppendDecorators(figures()...))
+		s.progress = newProgress(s.out)
+		s.bar = s.progress.AddBar(0, mpb.BarWidth(30), mpb.PrependDecorators(decor.Name(Inert(task))), mpb.AppendDecorators(figures()...))
 	}
 	if s.bar != nil {
 		s.bar.SetTotal(total, false)
 		s.bar.SetCurrent(done)
 	}
+}
+
+// newProgress draws on a terminal. mpb cannot see one behind a spool, so it is told.
+func newProgress(terminal io.Writer) *mpb.Progress {
+	spool, spooled := terminal.(*Spool)
+	if !spooled {
+		return mpb.New(mpb.WithOutput(terminal))
+	}
+	width, _, _ := term.GetSize(int(spool.out.(*os.File).Fd()))
+	return mpb.New(mpb.WithOutput(spool), mpb.ForceTTY(), mpb.WithWidth(width))
 }
 
 // Clear removes the bar, so that something else can be printed.

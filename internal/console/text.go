@@ -11,8 +11,11 @@ import (
 	"golang.org/x/term"
 )
 
-// IsTerminal reports whether stream is a terminal.
+// IsTerminal reports whether stream is a terminal, or a Spool for one.
 func IsTerminal(stream any) bool {
+	if spool, ok := stream.(*Spool); ok {
+		stream = spool.out
+	}
 	f, isFile := stream.(*os.File)
 	return isFile && term.IsTerminal(int(f.Fd()))
 }
