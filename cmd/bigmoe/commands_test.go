@@ -60,16 +60,21 @@ func TestVerify(t *testing.T) {
 	program(t, "verify", "absent.gguf").exits(1, "absent.gguf")
 }
 
-func TestDemoWithoutAHub(t *testing.T) {
-	hub := httptest.NewServer(http.NotFoundHandler())
-	defer hub.Close()
+// emptyCache returns a cache that has only llama.cpp, if that was installed.
+func emptyCache(t *testing.T) string {
 	installed, err := llamadist.CacheDir()
 	must(t, err)
-	cache := t.TempDir() // with llama.cpp, if it was installed, but no model
+	cache := t.TempDir()
 	if _, err := os.Stat(filepath.Join(installed, "llama.cpp")); err == nil {
 		must(t, os.Symlink(filepath.Join(installed, "llama.cpp"), filepath.Join(cache, "llama.cpp")))
 	}
+	return cache
+}
+
+func TestDemoWithoutAHub(t *testing.T) {
+	hub := httptest.NewServer(http.NotFoundHandler())
+	defer hub.Close()
 	c := program(t, "demo")
-	c.Env = append(c.Env, "BIGMOE_CACHE_DIR="+cache, "HF_ENDPOINT="+hub.URL, "HF_TOKEN=")
+	c.Env = append(c.Env, "BIGMOE_CACHE_DIR="+emptyCache(t), "HF_ENDPOINT="+hub.URL, "HF_TOKEN=")
 	contains(t, c.exits(0, "nonsense", "Streaming", "cache hits").out.String(), "Identical")
 }

@@ -61,7 +61,7 @@ func (a *app) list(ctx context.Context, measure bool) error {
 	}
 	fmt.Fprintln(table, "\nCatalog, for `bigmoe run NAME`:")
 	for _, e := range catalog.Entries() {
-		fmt.Fprintf(table, "  %s\t%s\t%s\t%s%s\n", e.ID, e.Quant, size.Format(e.Size), e.Fit(facts, speeds).Summary, presence(e, models, free))
+		fmt.Fprintf(table, "  %s\t%s\t%s\t%s%s\n", e.ID, e.Quant, size.Format(e.Size), e.Fit(facts, speeds, 0).Summary, presence(e, models, free))
 	}
 	fmt.Fprintf(table, "\nEstimated from %s of free memory, disk reads (%s) and computing on %d threads (%s).\n`bigmoe bench NAME` measures the real speed.\n",
 		size.Format(facts.AvailableMemory), gigabytes(speeds.Disk), facts.Threads, gigabytes(speeds.Compute))
@@ -75,7 +75,7 @@ func (a *app) measure(ctx context.Context, dir string, facts machine.Facts) (cat
 	if err == nil {
 		a.status.Bytes("Measuring this machine", 0, 0)
 		err = interruptibly(ctx, func(ctx context.Context) (err error) {
-			speeds, err = catalog.Measure(ctx, dir, facts)
+			speeds, err = catalog.Measure(ctx, dir, facts, 0)
 			return err
 		})
 	}

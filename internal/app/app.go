@@ -26,8 +26,8 @@ type Config struct {
 	Options bigmoe.Options
 	// Open opens a model. Calls never overlap.
 	Open func(ctx context.Context, path string, options bigmoe.Options) (server.Model, error)
-	// Measure times the machine for the catalog's estimates. It may be nil.
-	Measure func(ctx context.Context, dir string, facts machine.Facts) (catalog.Speeds, error)
+	// Measure times the machine for the catalog's estimates, within Options.Memory. It may be nil.
+	Measure func(ctx context.Context, dir string, facts machine.Facts, limit int64) (catalog.Speeds, error)
 }
 
 // App serves the page and its endpoints.

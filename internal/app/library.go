@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"net/http"
 	"os"
 	"slices"
@@ -90,11 +91,12 @@ func (a *App) models() (any, error) {
 	var facts machine.Facts
 	var speeds catalog.Speeds
 	a.locked(func() { facts, speeds = a.facts, a.speeds })
+	limit := a.config.Options.Memory
 	var offers []offer
 	for _, entry := range catalog.Entries() {
-		offers = append(offers, offer{entry, entry.Fit(facts, speeds)})
+		offers = append(offers, offer{entry, entry.Fit(facts, speeds, limit)})
 	}
-	host := dict{"memory": facts.AvailableMemory, "threads": facts.Threads, "disk_speed": nil, "disk_free": nil}
+	host := dict{"memory": min(facts.AvailableMemory, cmp.Or(limit, facts.AvailableMemory)), "threads": facts.Threads, "disk_speed": nil, "disk_free": nil}
 	if speeds.Disk > 0 {
 		host["disk_speed"] = speeds.Disk
 	}
@@ -142,7 +144,7 @@ func (a *App) Survey() {
 		speeds, known := catalog.Remembered(a.config.Hub.Dir, facts)
 		if !known && a.config.Measure != nil && !a.activity().Busy {
 			a.locked(func() { a.measuring = true })
-			speeds, _ = a.config.Measure(a.life, a.config.Hub.Dir, facts) // the page shows what is unmeasured
+			speeds, _ = a.config.Measure(a.life, a.config.Hub.Dir, facts, a.config.Options.Memory) // the page shows what is unmeasured
 		}
 		a.locked(func() { a.facts, a.speeds, a.measuring, a.revision = facts, speeds, false, a.revision+1 })
 	})

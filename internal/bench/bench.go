@@ -14,7 +14,6 @@ import (
 
 	"github.com/bigmoe/bigmoe"
 	"github.com/bigmoe/bigmoe/internal/flash"
-	"github.com/bigmoe/bigmoe/internal/kernel"
 	"github.com/bigmoe/bigmoe/internal/machine"
 	"github.com/bigmoe/bigmoe/internal/modelfile"
 	"github.com/bigmoe/bigmoe/internal/plan"
@@ -119,13 +118,11 @@ func (b *benchmark) evict() {
 
 func (b *benchmark) measureLimits(ctx context.Context, threads int) (f Figures, err error) {
 	b.evict()
-	if b.disk, err = MeasureDisk(ctx, b.model, flash.Options{Buffered: b.Options.NoDirectIO}); err != nil {
+	room := Room(b.facts.AvailableMemory, b.Options.Memory)
+	if b.disk, err = measureDisk(ctx, b.model, flash.Options{Buffered: b.Options.NoDirectIO}, room); err != nil {
 		return nil, err
 	}
-	f = Figures{}
-	if b.facts.AvailableMemory > kernel.BandwidthBytes*3/2 {
-		f = MeasureMemory(threads)
-	}
+	f, b.memoryErr = measureMemory(threads, room)
 	b.memoryRate = f[MemoryRate] * GB
 	f[DiskRate], f[DiskDepth] = b.disk.BytesPerSecond/GB, float64(b.disk.Depth)
 	return f, nil

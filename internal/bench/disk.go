@@ -29,6 +29,11 @@ type Disk struct {
 // MeasureDisk reads expert-sized pieces from random places in a model's file as
 // the engine does, at a few queue depths, and returns the best. It takes under two seconds.
 func MeasureDisk(ctx context.Context, model *modelfile.Model, options flash.Options) (Disk, error) {
+	return measureDisk(ctx, model, options, mostInFlight)
+}
+
+// measureDisk leaves out the depths that do not fit in room. One read is the least that any run needs too.
+func measureDisk(ctx context.Context, model *modelfile.Model, options flash.Options, room int64) (Disk, error) {
 	shard, readSize := expertSample(model)
 	file, err := flash.Open(model.Shards[shard], options)
 	if err != nil {
@@ -37,7 +42,7 @@ func MeasureDisk(ctx context.Context, model *modelfile.Model, options flash.Opti
 	defer file.Close()
 	best := Disk{ReadSize: min(readSize, file.Size())}
 	for _, depth := range []int{1, 4, 16} {
-		if depth > 1 && int64(depth)*best.ReadSize > mostInFlight {
+		if depth > 1 && slotsBytes(best.ReadSize, options.Alignment(), depth) > min(room, mostInFlight) {
 			break
 		}
 		rate, err := readAtRandom(ctx, file, best.ReadSize, options.Alignment(), depth)
@@ -73,9 +78,13 @@ func expertSample(model *modelfile.Model) (shard int, readSize int64) {
 	return shard, bytes / experts
 }
 
+func slotsBytes(readSize, align int64, depth int) int64 {
+	return offheap.RoundUp(flash.Room(readSize, align)*int64(depth), offheap.HugePage)
+}
+
 func readAtRandom(ctx context.Context, file *flash.File, readSize, align int64, depth int) (bytesPerSecond float64, err error) {
 	slot := flash.Room(readSize, align)
-	memory, err := offheap.Alloc(offheap.RoundUp(slot*int64(depth), offheap.HugePage))
+	memory, err := offheap.Alloc(slotsBytes(readSize, align, depth))
 	if err != nil {
 		return 0, err
 	}

@@ -3,6 +3,7 @@ package bench
 import (
 	"github.com/bigmoe/bigmoe/internal/kernel"
 	"github.com/bigmoe/bigmoe/internal/llama"
+	"github.com/bigmoe/bigmoe/internal/machine"
 )
 
 // KernelTypes are the types whose kernels MeasureMemory times.
@@ -13,14 +14,32 @@ func KernelFigures(t llama.Type) (ours, ggml, read string) {
 	return t.String() + "_gb_s", t.String() + "_ggml_gb_s", t.String() + "_read_gb_s"
 }
 
-// MeasureMemory returns MemoryRate, the best plain read, and the KernelFigures of KernelTypes.
+// Room returns the bytes that a measurement may take of what is available, under a cap on the whole process, or 0 for none.
+func Room(available, limit int64) int64 {
+	room := available / 3 * 2
+	if limit > 0 {
+		room = min(room, limit-machine.Usage().RSS)
+	}
+	return room
+}
+
+// MeasureMemory returns MemoryRate, the best plain read, and the KernelFigures of KernelTypes, or nothing if memory is short.
 func MeasureMemory(threads int) Figures {
+	available, _ := machine.Available() // a failure leaves no room
+	f, _ := measureMemory(threads, Room(available, 0))
+	return f
+}
+
+func measureMemory(threads int, room int64) (Figures, error) {
 	f := Figures{}
 	for _, t := range KernelTypes {
-		ours, ggml, read := kernel.Bandwidth(threads, t)
+		ours, ggml, read, err := kernel.Bandwidth(threads, t, room)
+		if err != nil {
+			return f, err
+		}
 		oursName, ggmlName, readName := KernelFigures(t)
 		f[oursName], f[ggmlName], f[readName] = ours/GB, ggml/GB, read/GB
 		f[MemoryRate] = max(f[MemoryRate], read/GB)
 	}
-	return f
+	return f, nil
 }

@@ -20,11 +20,15 @@ type report struct {
 	infos                  map[string]bigmoe.Info // of each scenario's last run
 	disk                   Disk                   // this round's
 	memoryRate             float64                // this round's, or 0
+	memoryErr              error                  // why there is none
 	warm                   bool                   // the model could not be evicted
 }
 
 func (r report) markdown() string {
 	text := "# BigMoe benchmark\n\n" + Preface(r.model, r.facts) + r.speeds() + r.binding() + r.bandwidths()
+	if r.memoryErr != nil {
+		text += fmt.Sprintf("Memory's speed was not measured: %v.\n\n", r.memoryErr)
+	}
 	if r.warm {
 		text += "The model could not be shown to have left the page cache, so runs may not have started cold.\n\n"
 	}

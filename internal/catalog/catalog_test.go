@@ -54,8 +54,16 @@ func TestModes(t *testing.T) {
 		{"granite-3.1-1b", 4 * gib, InMemory}, {"qwen3-30b", 32 * gib, InMemory}, {"qwen3-30b", 6 * gib, Streams}, {"qwen3-30b", 64 * size.MiB, TooLarge},
 		{"qwen3.8-flash-next", 8 * gib, Streams}, {"deepseek-v4-flash", 4 * gib, Crawls}, {"deepseek-v4-flash", 12 * gib, Streams},
 	} {
-		if f := entry(t, c.id).Fit(with(c.memory), Speeds{}); f.Mode != c.want || f.TokensPerSecond != 0 || strings.Contains(f.Summary, "tok/s") {
+		if f := entry(t, c.id).Fit(with(c.memory), Speeds{}, 0); f.Mode != c.want || f.TokensPerSecond != 0 || strings.Contains(f.Summary, "tok/s") {
 			t.Errorf("%s in %s, with nothing measured: %+v", c.id, size.Format(c.memory), f)
+		}
+	}
+}
+
+func TestFitGoesByTheLimit(t *testing.T) {
+	for limit, want := range map[int64]string{64 * gib: "fits in memory", 6 * gib: "streams", 200 * size.MiB: "does not fit in the memory limit"} {
+		if f := entry(t, "qwen3-30b").Fit(with(32*gib), Speeds{}, limit); !strings.HasPrefix(f.Summary, want) || f.Cache > limit {
+			t.Errorf("within %s: %+v", size.Format(limit), f)
 		}
 	}
 }
@@ -67,7 +75,7 @@ func TestSpeedFollowsMemoryAndDisk(t *testing.T) {
 		}
 		var before Fit
 		for memory := int64(2 * gib); memory <= 256*gib; memory *= 2 {
-			f, faster := e.Fit(with(memory), Speeds{1e9, 20e9}), e.Fit(with(memory), Speeds{4e9, 20e9})
+			f, faster := e.Fit(with(memory), Speeds{1e9, 20e9}, 0), e.Fit(with(memory), Speeds{4e9, 20e9}, 0)
 			if f.TokensPerSecond <= 0 || f.TokensPerSecond < before.TokensPerSecond || (faster.TokensPerSecond > f.TokensPerSecond) == (f.Mode == InMemory) ||
 				!strings.Contains(f.Summary, "estimate") {
 				t.Errorf("%s in %s: %+v after %+v, and on a faster disk %+v", e.ID, size.Format(memory), f, before, faster)
@@ -104,13 +112,16 @@ func TestRoughly(t *testing.T) {
 func TestSpeedsAreMeasuredOnce(t *testing.T) {
 	t.Setenv("BIGMOE_CACHE_DIR", t.TempDir())
 	dir, facts := t.TempDir()+"/not yet", with(2*gib)
-	if _, err := Measure(t.Context(), dir, with(size.MiB)); err == nil {
+	if _, err := Measure(t.Context(), dir, with(size.MiB), 0); err == nil {
 		t.Error("measured in no memory")
+	}
+	if speeds, err := Measure(t.Context(), dir, facts, 64*size.MiB); err == nil || speeds != (Speeds{}) {
+		t.Errorf("measured %+v in what a cache may hold", speeds)
 	}
 	if _, ok := Remembered(dir, facts); ok {
 		t.Error("remembered before measuring")
 	}
-	speeds, err := Measure(t.Context(), dir, facts)
+	speeds, err := Measure(t.Context(), dir, facts, 0)
 	if got, ok := Remembered(dir, facts); err != nil || speeds.Compute <= 0 || !ok || got != speeds {
 		t.Errorf("measured %+v (%v), remembered %+v", speeds, err, got)
 	}

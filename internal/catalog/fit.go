@@ -38,12 +38,14 @@ const (
 	iqCost      = 3    // a byte of the IQ2 and IQ3 types, against one of Q4_K
 )
 
-// Fit plans the entry for a machine. speeds may be zero.
-func (e Entry) Fit(facts machine.Facts, speeds Speeds) Fit {
+// Fit plans the entry for a machine, under a cap on the process's memory. speeds and limit may be zero.
+func (e Entry) Fit(facts machine.Facts, speeds Speeds, limit int64) Fit {
 	const resident = 100 * size.MiB // the program, llama.cpp and a tokenizer
 	m := e.model()
-	p, err := plan.Make(plan.Request{}, m, facts, resident)
-	if err != nil {
+	p, err := plan.Make(plan.Request{Memory: limit}, m, facts, resident)
+	if err != nil && limit > 0 && p.Budget == limit {
+		return Fit{Mode: TooLarge, Summary: "does not fit in the memory limit (estimate)"}
+	} else if err != nil {
 		return Fit{Mode: TooLarge, Summary: "does not fit in the free memory (estimate)"}
 	}
 	f := Fit{Mode: Streams, Cache: p.Cache, Summary: "streams"}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"math/rand/v2"
 	"os"
@@ -72,14 +71,12 @@ func Remembered(dir string, facts machine.Facts) (Speeds, bool) {
 
 // Measure times the cores, and the disk of the model folder dir, and remembers the result. It takes
 // about three seconds, in which nothing else should run, and needs llama.cpp loaded but no model.
-// With an error it still returns what it could measure.
-func Measure(ctx context.Context, dir string, facts machine.Facts) (Speeds, error) {
-	if need := int64(2 * kernel.BandwidthBytes); facts.AvailableMemory < need {
-		return Speeds{}, fmt.Errorf("measuring needs %s of free memory", size.Format(need))
+// It keeps the process within limit, unless that is 0. With an error it still returns what it could measure.
+func Measure(ctx context.Context, dir string, facts machine.Facts, limit int64) (s Speeds, err error) {
+	if s.Compute, _, _, err = kernel.Bandwidth(facts.Threads, llama.Q4_K, bench.Room(facts.AvailableMemory, limit)); err != nil {
+		return s, err
 	}
-	var s Speeds
-	s.Compute, _, _ = kernel.Bandwidth(facts.Threads, llama.Q4_K)
-	disk, err := MeasureFolder(ctx, dir, flash.Options{})
+	disk, err := MeasureFolder(ctx, dir, flash.Options{}) // in less memory than the cores took
 	if err != nil {
 		return s, err
 	}

@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"math/rand/v2"
+	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -11,20 +12,22 @@ import (
 	"github.com/bigmoe/bigmoe/internal/offheap"
 )
 
-// BandwidthBytes is the memory that Bandwidth uses, several times the last-level cache of a desktop CPU.
-const BandwidthBytes = 512 << 20
-
 // Bandwidth measures, in bytes of weights a second on that many threads, the
 // matrix-vector product of ForExperts' kernel, the same by ggml, and a plain
 // read of the same memory. It takes about a second, and gives the medians of
-// interleaved rounds.
-func Bandwidth(threads int, t llama.Type) (ours, ggml, memory float64) {
+// interleaved rounds. It uses at most room bytes, and fails if that is too
+// little for a true figure.
+func Bandwidth(threads int, t llama.Type, room int64) (ours, ggml, memory float64, err error) {
 	const cols, rounds = 2048, 9
-	b := newWorkload(t, threads, BandwidthBytes, cols)
+	weights, err := weightsFor(room, threads, cacheBytes(os.DirFS("/")))
+	if err != nil {
+		return 0, 0, 0, err
+	}
+	b := newWorkload(t, threads, int(weights), cols)
 	defer b.close()
 	seconds := medians(rounds, b.vectorJobs(ForExperts(t, 1))...)
 	size := float64(len(b.weights))
-	return size / seconds[0], size / seconds[1], size / seconds[2]
+	return size / seconds[0], size / seconds[1], size / seconds[2], nil
 }
 
 // medians times the jobs in turn, so that a busy moment hurts them alike.

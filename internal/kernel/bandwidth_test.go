@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"runtime"
 	"testing"
+	"testing/fstest"
 	"unsafe"
 
 	"github.com/bigmoe/bigmoe/internal/llama"
@@ -12,11 +13,43 @@ import (
 )
 
 func TestBandwidth(t *testing.T) {
-	ours, ggml, memory := Bandwidth(2, llama.Q4_K)
+	ours, ggml, memory, err := Bandwidth(2, llama.Q4_K, 1<<30)
+	if err != nil {
+		t.Fatal(err)
+	}
 	for _, rate := range []float64{ours, ggml, memory} {
 		if !(rate > 1e6 && rate < 1e12) {
 			t.Fatalf("two threads cannot have read %g, %g and %g bytes a second", ours, ggml, memory)
 		}
+	}
+}
+
+func TestWeightsFitTheRoomAndNotTheCaches(t *testing.T) {
+	for _, c := range []struct{ room, caches, want int64 }{ // in MiB
+		{4000, 32, 512}, {220, 32, 200}, {148, 32, 128}, {147, 32, 0}, {-5, 32, 0},
+		{84, 2, 64}, {60, 2, 0}, {220, 96, 0}, {532, 768, 512}, {531, 0, 0}, {532, 0, 512},
+	} {
+		if got, err := weightsFor(c.room<<20, 2, c.caches<<20); got != c.want<<20 || (err != nil) != (c.want == 0) {
+			t.Errorf("%+v: %d MiB, %v", c, got>>20, err)
+		}
+	}
+}
+
+func TestSharedCachesCountOnce(t *testing.T) {
+	root := fstest.MapFS{}
+	list := func(cpu, index int, size, sharers string) {
+		dir := fmt.Sprintf("sys/devices/system/cpu/cpu%d/cache/index%d/", cpu, index)
+		root[dir+"size"], root[dir+"shared_cpu_list"] = &fstest.MapFile{Data: []byte(size + "\n")}, &fstest.MapFile{Data: []byte(sharers + "\n")}
+	}
+	for cpu := range 4 {
+		list(cpu, 2, "1024K", fmt.Sprint(cpu))
+		list(cpu, 3, "32768K", []string{"0-1", "2-3"}[cpu/2])
+	}
+	if got := cacheBytes(root); got != (4+2*32)<<20 {
+		t.Errorf("%d bytes", got)
+	}
+	if list(3, 3, "", "2-3"); cacheBytes(root) != 0 || cacheBytes(fstest.MapFS{}) != 0 {
+		t.Error("unknown caches were given a size")
 	}
 }
 
@@ -33,7 +66,7 @@ func BenchmarkVector(b *testing.B) {
 	benchEachKernel(b, func(b *testing.B, typ llama.Type, k Kernel) {
 		for _, cols := range []int{768, 2048, 4096} {
 			b.Run(fmt.Sprint("cols=", cols), func(b *testing.B) {
-				load := newWorkload(typ, runtime.GOMAXPROCS(0), BandwidthBytes, cols)
+				load := newWorkload(typ, runtime.GOMAXPROCS(0), mostWeights, cols)
 				defer load.close()
 				seconds := medians(b.N, load.vectorJobs(k)...)
 				b.ReportMetric(0, "ns/op")
