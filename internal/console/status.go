@@ -83,7 +83,7 @@ func newProgress(terminal io.Writer) *mpb.Progress {
 		return mpb.New(mpb.WithOutput(terminal))
 	}
 	width, _, _ := term.GetSize(int(spool.out.(*os.File).Fd()))
-	return mpb.New(mpb.WithOutput(spool), mpb.ForceTTY(), mpb.WithWidth(width))
+	return mpb.New(mpb.WithOutput(spool), mpb.ForceTTY(), mpb.WithAutoRefresh(), mpb.WithWidth(width))
 }
 
 // Clear removes the bar, so that something else can be printed.
