@@ -89,6 +89,6 @@ func (e *examination) checkMachine() {
 	}
 	e.found(judgeCores(facts))
 	e.found(judgeMemory(facts))
-	e.found(judgeLimit(addressLimit(), facts))
+	e.found(judgeLimit(machine.AddressLimit(), facts))
 	e.found(judgeSwap(facts))
 }

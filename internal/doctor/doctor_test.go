@@ -68,7 +68,7 @@ func TestJudgements(t *testing.T) {
 		},
 		Warning: {
 			judgeVariant("x64", "AVX2"), judgeVariant("android_armv8.0_1", ""), judgeCores(machine.Facts{Threads: 1}), judgeMemory(facts(gib, 0)),
-			judgeLimit(4*gib, facts(8*gib, 0)), judgeSwap(facts(gib, gib)), disk(bench.Disk{BytesPerSecond: 1e8, Direct: true}), disk(bench.Disk{BytesPerSecond: 9e9}),
+			judgeLimit(4*gib, machine.Facts{MemoryBound: "the limit on address space (ulimit -v or -d)"}), judgeSwap(facts(gib, gib)), disk(bench.Disk{BytesPerSecond: 1e8, Direct: true}), disk(bench.Disk{BytesPerSecond: 9e9}),
 		},
 		Broken: {judgeMemory(facts(gib/8, 0))},
 	} {

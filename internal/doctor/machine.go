@@ -61,14 +61,14 @@ func judgeMemory(facts machine.Facts) Finding {
 	return f
 }
 
-// judgeLimit takes the limit on the process's address space or data, or 0. A plan does not allow for those.
+// judgeLimit takes the limit on the process's address space or data, or 0.
 func judgeLimit(limit int64, facts machine.Facts) Finding {
 	if limit == 0 {
 		return Finding{OK, "limits", "none on the address space", ""}
 	}
 	f := Finding{OK, "limits", "the address space or data is limited to " + size.Format(limit), ""}
-	if limit < facts.AvailableMemory+2*gib { // Go reserves more than it uses
-		f.Level, f.Advice = Warning, "A model may fail to load. Run `ulimit -v unlimited -d unlimited`, or give --memory well below the limit."
+	if strings.Contains(facts.MemoryBound, "ulimit") {
+		f.Level, f.Advice = Warning, "Models get less memory than is free. Run `ulimit -v unlimited -d unlimited`."
 	}
 	return f
 }

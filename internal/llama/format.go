@@ -2,9 +2,6 @@ package llama
 
 import (
 	"context"
-	"runtime"
-	"sync"
-	"weak"
 )
 
 // A Format follows an answer's text, and says how it may go on.
@@ -63,12 +60,9 @@ type pieces struct {
 	ends    []bool
 }
 
-var piecesByVocab sync.Map // by weak.Pointer[Vocab]
-
 func (v *Vocab) pieces(ctx context.Context) (*pieces, error) {
-	key := weak.Make(v)
-	if p, ok := piecesByVocab.Load(key); ok {
-		return p.(*pieces), nil
+	if p := v.allPieces.Load(); p != nil {
+		return p, nil
 	}
 	p := &pieces{offsets: []int32{0}}
 	for t := range Token(v.Size()) {
@@ -78,7 +72,6 @@ func (v *Vocab) pieces(ctx context.Context) (*pieces, error) {
 		p.text = v.Piece(p.text, t, true)
 		p.offsets, p.ends = append(p.offsets, int32(len(p.text))), append(p.ends, v.Ends(t))
 	}
-	piecesByVocab.Store(key, p)
-	runtime.AddCleanup(v, piecesByVocab.Delete, any(key))
+	v.allPieces.Store(p)
 	return p, nil
 }

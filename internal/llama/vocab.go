@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/ebitengine/purego"
@@ -14,7 +15,10 @@ import (
 type Token = int32
 
 // Vocab is a model's tokenizer. It is safe for concurrent use.
-type Vocab struct{ handle uintptr }
+type Vocab struct {
+	handle    uintptr
+	allPieces atomic.Pointer[pieces] // nil until a format needs them
+}
 
 // Size returns the number of tokens, and so of logits.
 func (v *Vocab) Size() int { return int(c.vocabSize(v.handle)) }

@@ -95,7 +95,6 @@ func arrange(usr, dir, arch string) error {
 		{filepath.Join(libs, "llama"), "*.so", runtimeDir},
 		{filepath.Join(usr, "bin"), "llama-*", "bin"},
 		{filepath.Join(usr, "libexec", triplet(arch), "llama.cpp-tests"), "test-llama-archs", "bin"},
-		{filepath.Join(usr, "libexec", triplet(arch), "llama.cpp-tests"), "test-gbnf-validator", "bin"},
 		{filepath.Join(usr, "include"), "*.h", "include"},
 	}
 	for _, backends := range matches(filepath.Join(libs, "ggml"), "backends*") {

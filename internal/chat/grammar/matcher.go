@@ -17,8 +17,8 @@ type Matcher struct {
 }
 
 const (
-	sweepBytes = 16 << 20 // of states that are kept only because they may be needed again
-	maxBytes   = 128 << 20
+	sweepBytes = 4 << 20  // of states that are kept only because they may be needed again
+	maxBytes   = 40 << 20 // what the plan can spare
 )
 
 var errTooAmbiguous = &SchemaError{Path: "#", Reason: fmt.Sprintf(

@@ -1,3 +1,0 @@
-package doctor
-
-func addressLimit() int64 { return 0 }
