@@ -23,8 +23,7 @@ var (
 	token    = regexp.MustCompile(`^(?s:[A-Za-z_]\w*|\d+(?:\.\d+)?|'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|\*\*|//|[=!<>]=|[-+*/%~<>=|.,:()\[\]{}])`)
 )
 
-// lex splits a template and applies Jinja's whitespace control, which the
-// evaluator's own scanner lets reach across neighbouring tags.
+// lex splits a template and applies Jinja's whitespace control.
 func lex(source string) ([]segment, error) {
 	rest := strings.ReplaceAll(strings.TrimPrefix(source, "\uFEFF"), "\r\n", "\n")
 	rest = strings.TrimSuffix(rest, "\n")

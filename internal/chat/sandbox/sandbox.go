@@ -1,21 +1,16 @@
-// Package sandbox runs an untrusted Jinja template within caps on time and memory.
+// Package sandbox runs an untrusted Jinja template within caps on work and memory.
 //
-// The evaluator, ardanlabs/jinja, has no limits and cannot be interrupted, and
-// a Go stack overflow cannot be recovered from. So Compile rewrites the
-// template to call a guard wherever it reads a variable, loops, calls or makes
-// a value, and the guards end the rendering with an error. A watchdog was
-// rejected because it cannot stop a goroutine, and a child process because a
-// library has no executable of its own to start.
-//
-// Values are checked once, when they are made. That is enough because only
-// namespaces can grow and nothing may contain one, so no value holds a cycle.
+// Values and most filters are those of ardanlabs/jinja. Its evaluator is not
+// used: it has no limits, cannot be interrupted, and copies so much that real
+// templates take minutes over a long conversation. Compile makes a tree of
+// closures instead, which count their steps and what they allocate. No cap
+// reads a clock, so a slow machine gives the same result as a fast one.
 package sandbox
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"time"
 
 	"github.com/ardanlabs/jinja"
@@ -26,18 +21,7 @@ const (
 	maxTagTokens = 1000
 	maxDepth     = 64 // of blocks, of calls and of data
 	maxValueText = 32 << 20
-	maxItems     = 1 << 18 // in one value, at all depths
-	itemBytes    = 48      // the cost of one item of a list or mapping
-
-	// Real templates scan the history once for every turn, hence the part that grows with the input.
-	baseTime    = 5 * time.Second
-	timePerItem = time.Millisecond
-	maxTime     = 30 * time.Second
-
-	// All that one rendering may allocate. Real templates copy each message
-	// several times, hence the part that grows with the input.
-	baseBudget     = 128 << 20
-	budgetPerInput = 16
+	maxItems     = 1 << 20 // in one variable, at all depths
 )
 
 var (
@@ -58,8 +42,9 @@ func (e *Raised) Error() string { return e.Message }
 
 // Template is a compiled template. It is safe for concurrent use.
 type Template struct {
-	code     *jinja.Template
-	literals []jinja.Value
+	body     statement
+	scope    *scope
+	literals []value
 }
 
 // Compile reads a template as transformers does: with trim_blocks and
@@ -72,54 +57,42 @@ func Compile(source string) (*Template, error) {
 	if err != nil {
 		return nil, err
 	}
-	guarded, literals, err := rewrite(segments)
-	if err != nil {
-		return nil, err
-	}
-	code, err := jinja.Compile(guarded)
-	if err != nil {
-		return nil, err
-	}
-	return &Template{code, literals}, nil
+	return compile(segments)
 }
 
 // MapLiterals returns the template with f applied to its own text and to each of its string literals.
 func (t *Template) MapLiterals(f func(string) string) *Template {
-	literals := make([]jinja.Value, len(t.literals))
+	literals := make([]value, len(t.literals))
 	for i, s := range t.literals {
 		literals[i] = jinja.NewString(f(s.AsString()))
 	}
-	return &Template{t.code, literals}
+	return &Template{t.body, t.scope, literals}
 }
 
-// Render runs the template on the calling goroutine. strftime_now reads now.
+// Render runs the template on the calling goroutine, and may change the lists
+// and mappings in vars. strftime_now reads now. If ctx ends, the error is its cause.
 func (t *Template) Render(ctx context.Context, vars map[string]jinja.Value, now time.Time) (text string, err error) {
+	g := &guard{ctx: ctx, now: now, literals: t.literals}
+	if err := g.allow(vars); err != nil {
+		return "", fmt.Errorf("%w: %w", ErrInput, err)
+	}
 	defer func() {
-		if p := recover(); p != nil { // the evaluator panics on some ill-typed arguments
-			text, err = "", fmt.Errorf("evaluating the template: %v", p)
+		switch p := recover().(type) {
+		case nil:
+		case failure:
+			err = p.error
+		default: // borrowed filters panic on some ill-typed arguments
+			err = fmt.Errorf("evaluating the template: %v", p)
 		}
 	}()
-
-	g := &guard{now: now, budget: baseBudget, namespaces: map[*jinja.Dict]bool{}}
-	allowed := baseTime
-	for _, v := range vars {
-		s, err := g.measure(v)
-		if err != nil {
-			return "", fmt.Errorf("%w: %w", ErrInput, err)
+	g.checkpoint()
+	top := t.scope.enter(g, nil)
+	for name, slot := range t.scope.slots {
+		v, ok := vars[name]
+		if !ok {
+			v = g.global(name)
 		}
-		g.budget += budgetPerInput * s.bytes()
-		allowed = min(allowed+time.Duration(s.items)*timePerItem, maxTime)
+		top.set(slot, v)
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, allowed, limitf("rendering took more than %v", allowed.Round(time.Second)))
-	defer cancel()
-	g.ctx = ctx
-
-	scope := g.functions()
-	scope["__literals"] = jinja.NewList(t.literals)
-	maps.Copy(scope, vars)
-	text, err = t.code.RenderValues(scope)
-	if len(text) > maxValueText {
-		return "", limitf("the rendering has more than %d MiB", maxValueText>>20)
-	}
-	return text, err
+	return top.capture(t.body).AsString(), nil
 }

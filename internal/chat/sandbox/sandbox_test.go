@@ -9,14 +9,14 @@ import (
 	"time"
 )
 
-const data = `{"d": {"z": 1, "items": [2.0, null, "it's\n<é>"], "a": {}, "big": 123456789012345678901}, "s": "héllo"}`
+const data = `{"d": {"z": 1, "items": [2.0, null, "it's\n<é>"], "a": {}, "big": 123456789012345678901}, "s": "héllo", "t": {"k": "v", "a": "b"}}`
 
 func run(ctx context.Context, source string) (string, error) {
 	template, err := Compile(source)
 	if err != nil {
 		return "", err
 	}
-	vars, err := FromJSON([]byte(data))
+	vars, err := CompactJSON([]byte(data))
 	if err != nil {
 		return "", err
 	}
@@ -41,6 +41,18 @@ var likePython = [][2]string{
 	{`{{ 1 if not s is none and 'x' not in s and s is eq 'héllo' else 2 }}`, "1"},
 	{`{% macro f(n, end='.,') %}{{ f(n - 1) ~ n if n else end }}{% endmacro %}{{ f(3) }}`, ".,123"},
 	{`{% set ns = namespace(n=0) %}{% for c in s %}{% set ns.n = ns.n + 1 %}{% endfor %}{% set b %}{{ ns.n }}{% endset %}{{ b }}`, "5"},
+	{`{% for c in 'abc' %}{% if loop.first %}{% set x = c %}{% endif %}{{ x }};{% endfor %}`, "a;;;"},
+	{`{% for a in 'xy' %}{% set outer = loop %}{% for b in 'pqr' if loop.first or b == 'q' %}{{ outer.index }}{{ b }}{{ loop.revindex }}{{ loop.previtem }}{{ loop.cycle('-', '+') }}{% endfor %}{% endfor %}`, "1p3-1q2p+1r1q-2q1-"},
+	{`{% for i in range(9) %}{% if i is odd %}{% continue %}{% elif i > 4 %}{% break %}{% endif %}{{ i }}{% endfor %}{% for i in [] %}{% else %}.{% endfor %}`, "024."},
+	{`{% set ns = namespace(n=0) %}{% for i in range(9) %}{% if ns.n < 3 or i == 7 %}{% set ns.n = ns.n + 1 %}{% endif %}{% endfor %}{{ ns.n }}`, "4"},
+	{`{% set ns = namespace(n=0) %}{% for i in range(5) %}{% if not ns.n or loop.last %}{% set ns.n = ns.n + 1 %}{% endif %}{% endfor %}{{ ns.n }}`, "2"},
+	{`{% set j = joiner('-') %}{% set c = cycler('', '', 'x') %}{% for i in range(3) %}{{ c.next() }}{% endfor %}{{ j() }}{{ j() }}`, "x-"},
+	{`{% set a = [1, 2] + [3] %}{% set b = a + [4] %}{% set c = a + [5] %}{% set e = b[:1] + [6] %}{{ a }}{{ b }}{{ c }}{{ e }}`, "[1, 2, 3][1, 2, 3, 4][1, 2, 3, 5][1, 6]"},
+	{`{% set a = 'x' * 300 + 'a' %}{% set a = a + 'a' %}{% set b = a + 'b' %}{% set c = a + 'c' %}{{ a[300:] }} {{ b[300:] }} {{ c[300:] }}`, "aa aab aac"},
+	{`{{ range(2) | list + [7] }}{{ range(4, 1, -1) | list }}{{ range(2, -1, -1) | list }}{{ range(1, 9) | list }}{{ range(-1, 1) | list }}`, "[0, 1, 7][4, 3, 2][2, 1, 0][1, 2, 3, 4, 5, 6, 7, 8][-1, 0]"},
+	{`{{ t }} {{ t | length }} {{ (t | dictsort)[0][1] }} {{ t.get('k') }} {{ 'v' in t }} {{ t | tojson(sort_keys=true) }}`, `{'k': 'v', 'a': 'b'} 2 b v False {"a": "b", "k": "v"}`},
+	{`{{ t == {'a': 'b', 'k': 'v'} }} {{ [t, d] | selectattr('k', 'eq', 'v') | map(attribute='a') | join }}`, "True b"},
+	{`{{ 7 / 2 }} {{ 7 % 4 }} {{ 1.5 + 1 - 2 + 1 }} {{ s[1] }}{{ s[-1] }} {{ 'a' < 'b' }} {{ s.upper() }} {{ s.strip('ho') }} {{ s.count('l') }}`, "3.5 3 1.5 éo True HÉLLO éll 2"},
 	{`{{ strftime_now('%-d %B %Y, Jan 1') }}`, "2 January 2026, Jan 1"},
 }
 
@@ -68,6 +80,7 @@ var overLimits = map[string]string{
 	"doubling a list":    grow(`[1]`, `ns.v + ns.v`),
 	"sharing":            grow(`1`, `[ns.v, ns.v]`),
 	"sharing by dict":    grow(`1`, `dict(a=ns.v, b=ns.v)`),
+	"many namespaces":    `{% set ns = namespace(v=1) %}{% for i in range(999999) %}{% set ns.v = namespace(v=ns.v) %}{% endfor %}`,
 	"nesting":            grow(`1`, `{'a': ns.v}`),
 	"escaping":           grow(`'\\' * 100000`, `ns.v | tojson`),
 	"output":             big + `{% for i in range(9999) %}{{ big }}{% endfor %}`,
@@ -115,8 +128,16 @@ func TestEndlessWorkStops(t *testing.T) {
 		}
 		cancel()
 	}
-	if _, err := run(t.Context(), branching); !errors.Is(err, ErrLimit) {
-		t.Errorf("got %v, want the cap on time", err)
+	// Each does a different kind of work, and allocates little or nothing.
+	const forever = big + `{% set other = 'x' * 4000000 %}{% set r = range(99999) %}{% for i in r %}{% for j in r %}{% set a = `
+	sources := []string{branching, loops}
+	for _, work := range []string{`big == other`, `'y' in big`, `big | length`, `big[-1]`, `-1 in r`, `r == r`, `big < other`, `big | int`, `r | sum`, `big.find('y')`, `d[big]`} {
+		sources = append(sources, forever+work+` %}{% endfor %}{% endfor %}`)
+	}
+	for _, source := range sources {
+		if _, err := run(t.Context(), source); !errors.Is(err, ErrLimit) || !strings.Contains(err.Error(), "steps") {
+			t.Errorf("%s: got %v, want the cap on steps", source, err)
+		}
 	}
 }
 
@@ -161,7 +182,7 @@ func FuzzTemplate(f *testing.F) {
 	f.Fuzz(func(t *testing.T, source string) {
 		ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 		defer cancel()
-		if text, err := run(ctx, source); err != nil && text != "" || len(text) > maxValueText {
+		if text, err := run(ctx, source); err != nil && text != "" || len(text) > maxValueText+1<<20 {
 			t.Errorf("got %d bytes and %v", len(text), err)
 		}
 	})

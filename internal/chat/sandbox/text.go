@@ -3,7 +3,6 @@ package sandbox
 // This file converts between values and text: JSON, and what Python prints.
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,8 +11,10 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf16"
+	"unsafe"
 
 	"github.com/ardanlabs/jinja"
+	"github.com/tidwall/gjson"
 )
 
 // Mark is a Unicode noncharacter that no value from String or FromJSON holds.
@@ -29,60 +30,87 @@ func Clean(s string) string {
 func String(s string) jinja.Value { return jinja.NewString(Clean(s)) }
 
 // FromJSON decodes one JSON value and keeps the order of its keys.
-func FromJSON(data []byte) (jinja.Value, error) {
-	if err := json.Unmarshal(data, new(json.RawMessage)); err != nil {
-		return undefined, err
-	}
-	d := decoder{Decoder: json.NewDecoder(bytes.NewReader(data))}
-	d.UseNumber()
-	return d.value(0)
-}
+func FromJSON(data []byte) (jinja.Value, error) { return new(decoder).decode(data) }
+
+// CompactJSON is FromJSON, but makes a small object of strings as Compact does.
+// The value shares data's bytes, which must not change while it is in use.
+func CompactJSON(data []byte) (jinja.Value, error) { return (&decoder{compact: true}).decode(data) }
 
 type decoder struct {
-	*json.Decoder
-	items int
+	compact bool
+	items   int
+	err     error
 }
 
 // bigNumber starts the name of a callable that stands for a number too large
-// for the evaluator, so that its digits survive.
+// for a value, so that its digits survive.
 const bigNumber = "#"
 
-func (d *decoder) value(depth int) (value, error) {
+func (d *decoder) decode(data []byte) (value, error) {
+	if !json.Valid(data) {
+		return undefined, json.Unmarshal(data, new(json.RawMessage)) // which says why
+	}
+	text := unsafe.String(unsafe.SliceData(data), len(data))
+	if !d.compact {
+		text = strings.Clone(text)
+	}
+	v := d.value(gjson.Parse(text), 0)
+	return v, d.err
+}
+
+func (d *decoder) value(r gjson.Result, depth int) value {
 	if d.items++; d.items > maxItems || depth > maxDepth {
-		return undefined, limitf("JSON has more than %d items or nests more than %d deep", maxItems, maxDepth)
+		d.err = limitf("JSON has more than %d items or nests more than %d deep", maxItems, maxDepth)
+		return undefined
 	}
-	t, err := d.Token()
-	switch t := t.(type) {
-	case string:
-		return String(t), nil
-	case json.Number:
-		if v := jinja.FromGoValue(t); v.IsInt() || v.IsFloat() && strings.ContainsAny(t.String(), ".eE") {
-			return v, nil
+	switch {
+	case r.Type == gjson.String:
+		return String(r.Str)
+	case r.Type == gjson.Number:
+		if v := jinja.FromGoValue(json.Number(r.Raw)); v.IsInt() || v.IsFloat() && strings.ContainsAny(r.Raw, ".eE") {
+			return v
 		}
-		return jinja.NewCallable(bigNumber+t.String(), func([]value, keywords) (value, error) {
+		return jinja.NewCallable(bigNumber+r.Raw, func([]value, keywords) (value, error) {
 			return undefined, errors.New("a number is not callable")
-		}), nil
-	case json.Delim:
-		list, dict := jinja.NewList(nil), jinja.NewDict()
-		for d.More() {
-			v, err := d.value(depth + 1)
-			if err == nil && t == '{' {
-				key := v.AsString()
-				v, err = d.value(depth + 1)
-				dict.AsDict().Set(key, v)
-			} else {
-				list.AsList().Append(v)
-			}
-			if err != nil {
-				return undefined, err
-			}
+		})
+	case r.IsArray():
+		var items []value
+		r.ForEach(func(_, item gjson.Result) bool {
+			items = append(items, d.value(item, depth+1))
+			return d.err == nil
+		})
+		return jinja.NewList(items)
+	case r.IsObject():
+		if pairs, ok := d.fewStrings(r); ok {
+			return Compact(pairs...)
 		}
-		if _, err = d.Token(); t == '{' {
-			return dict, err
-		}
-		return list, err
+		dict := jinja.NewDict()
+		r.ForEach(func(key, item gjson.Result) bool {
+			dict.AsDict().Set(Clean(key.Str), d.value(item, depth+1))
+			return d.err == nil
+		})
+		return dict
 	}
-	return jinja.FromGoValue(t), err
+	return jinja.FromGoValue(r.Value())
+}
+
+// fewStrings returns the keys and values of an object that is to be compact.
+func (d *decoder) fewStrings(object gjson.Result) (_ []string, ok bool) {
+	pairs := make([]string, 0, 16)
+	if ok = d.compact; ok {
+		object.ForEach(func(key, item gjson.Result) bool {
+			name := Clean(key.Str)
+			if ok = item.Type == gjson.String && len(pairs) < cap(pairs) && !slices.Contains(pairs, name); ok {
+				pairs = append(pairs, name, Clean(item.Str))
+			}
+			return ok
+		})
+	}
+	if !ok {
+		return nil, false
+	}
+	d.items += len(pairs) / 2
+	return slices.Clone(pairs), true
 }
 
 // A style says how to write values out.
@@ -92,39 +120,25 @@ type style struct {
 	indent       string // of one level; "" keeps to one line
 	sortKeys     bool
 	ascii        bool
+
+	expected int // a guess at the length
+	limit    int // writing stops soon after it, so that the result is refused
 }
+
+var (
+	jsonStyle   = style{comma: ", ", colon: ": ", limit: math.MaxInt}
+	pythonStyle = style{python: true, comma: ", ", colon: ": ", limit: math.MaxInt}
+)
 
 // JSON writes v as Python's json.dumps does.
-func JSON(v jinja.Value) string { return style{comma: ", ", colon: ": "}.text(v) }
+func JSON(v jinja.Value) string { return jsonStyle.text(v) }
 
 // Python writes v as Python's repr does.
-func Python(v jinja.Value) string { return style{python: true, comma: ", ", colon: ": "}.text(v) }
+func Python(v jinja.Value) string { return pythonStyle.text(v) }
 
-// str is what {{ v }} prints.
-func str(v value) string {
-	switch {
-	case v.IsString():
-		return v.AsString()
-	case v.IsUndefined():
-		return ""
-	}
-	return Python(v)
-}
-
-func toJSON(args []value, kw keywords) (value, error) {
-	s := style{comma: ", ", colon: ": ", sortKeys: kw["sort_keys"].IsTruthy(), ascii: kw["ensure_ascii"].IsTruthy()}
-	if n := kw["indent"]; n.IsInt() {
-		s.comma, s.indent = ",", strings.Repeat(" ", int(min(max(n.AsInt(), 0), 64)))
-	}
-	if separators := kw["separators"]; separators.IsList() {
-		s.comma, s.colon = str(arg(separators.AsList().Items, 0)), str(arg(separators.AsList().Items, 1))
-	}
-	return jinja.NewString(s.text(args[0])), nil
-}
-
-// text stops soon after the limit on a value's text, so that the result is refused.
 func (s style) text(v value) string {
 	var b strings.Builder
+	b.Grow(s.expected + len(`""`))
 	s.write(&b, v, "\n")
 	return b.String()
 }
@@ -137,14 +151,16 @@ func (s style) write(b *strings.Builder, v value, newline string) {
 		items := v.AsList().Items
 		s.group(b, "[]", len(items), newline, func(i int, newline string) { s.write(b, items[i], newline) })
 	case v.IsDict():
-		keys := v.AsDict().Keys
+		d := v.AsDict()
 		if s.sortKeys {
-			keys = slices.Sorted(slices.Values(keys))
+			expand(v)
+			d = &jinja.Dict{Keys: slices.Sorted(slices.Values(d.Keys)), Data: d.Data}
 		}
-		s.group(b, "{}", len(keys), newline, func(i int, newline string) {
-			s.quote(b, keys[i])
+		s.group(b, "{}", length(d), newline, func(i int, newline string) {
+			key, item := entry(d, i)
+			s.quote(b, key)
 			b.WriteString(s.colon)
-			s.write(b, v.AsDict().Data[keys[i]], newline)
+			s.write(b, item, newline)
 		})
 	case v.IsFloat():
 		b.WriteString(formatFloat(v.AsFloat()))
@@ -162,7 +178,7 @@ func (s style) write(b *strings.Builder, v value, newline string) {
 func (s style) group(b *strings.Builder, brackets string, n int, newline string, item func(int, string)) {
 	b.WriteByte(brackets[0])
 	inner := newline + s.indent
-	for i := 0; i < n && b.Len() <= maxValueText; i++ {
+	for i := 0; i < n && b.Len() <= s.limit; i++ {
 		if i > 0 {
 			b.WriteString(s.comma)
 		}
@@ -187,7 +203,7 @@ func (s style) quote(b *strings.Builder, text string) {
 	b.WriteRune(quote)
 	for _, r := range text {
 		switch {
-		case b.Len() > maxValueText:
+		case b.Len() > s.limit:
 			return
 		case r == quote || r == '\\':
 			b.WriteByte('\\')
