@@ -109,7 +109,7 @@ func (m members) object() json.RawMessage { return []byte("{" + strings.Join(m, 
 func jsonString(s string) string { return sandbox.JSON(jinja.NewString(s)) }
 
 // parseJSONCall reads {"name": "f", "arguments": {"a": 1}}.
-func parseJSONCall(body string, _ []Tool) ([]ToolCall, error) {
+func parseJSONCall(body string, _ *toolbox) ([]ToolCall, error) {
 	c := cursor{rest: body}
 	var call struct {
 		Name                  string
@@ -133,7 +133,7 @@ func parseJSONCall(body string, _ []Tool) ([]ToolCall, error) {
 var recipient = regexp.MustCompile(`(?:^|\s)to=(?:functions\.)?([^\s<]+)`)
 
 // parseHarmonyCall reads <|channel|>commentary to=functions.f <|constrain|>json<|message|>{"a": 1}.
-func parseHarmonyCall(body string, _ []Tool) ([]ToolCall, error) {
+func parseHarmonyCall(body string, _ *toolbox) ([]ToolCall, error) {
 	c := cursor{rest: body}
 	var call ToolCall
 	if to := recipient.FindStringSubmatch(c.text(harmonyMessage)); to != nil {
@@ -144,7 +144,7 @@ func parseHarmonyCall(body string, _ []Tool) ([]ToolCall, error) {
 }
 
 // parseDeepSeekCalls reads calls of the form f<sep>{"a": 1}, or in V3 function<sep>f and fenced JSON.
-func parseDeepSeekCalls(body string, _ []Tool) ([]ToolCall, error) {
+func parseDeepSeekCalls(body string, _ *toolbox) ([]ToolCall, error) {
 	c := cursor{rest: body}
 	var calls []ToolCall
 	for c.accept(deepSeekCall) {
@@ -161,7 +161,7 @@ func parseDeepSeekCalls(body string, _ []Tool) ([]ToolCall, error) {
 }
 
 // parseDSMLCalls reads <invoke name="f"><parameter name="a" string="false">1</parameter></invoke>.
-func parseDSMLCalls(body string, _ []Tool) ([]ToolCall, error) {
+func parseDSMLCalls(body string, _ *toolbox) ([]ToolCall, error) {
 	c := cursor{rest: body}
 	var calls []ToolCall
 	for c.accept("<" + dsml + `invoke name="`) {
@@ -184,19 +184,24 @@ func parseDSMLCalls(body string, _ []Tool) ([]ToolCall, error) {
 }
 
 // parseXMLCall reads <function=f><parameter=a>1</parameter></function>.
-func parseXMLCall(body string, tools []Tool) ([]ToolCall, error) {
+func parseXMLCall(body string, tools *toolbox) ([]ToolCall, error) {
 	c := cursor{rest: body}
 	c.expect("<function=")
 	name := c.word(">")
-	schema := schemaOf(tools, name)
+	schema := tools.schema(name)
 	var arguments members
 	for c.accept("<parameter=") {
 		key := c.word(">")
-		value := c.text("</parameter>")
+		from := c.rest
+		c.text("</parameter>")
 		// The closer is part of the value unless the call's own tags follow it.
 		for ahead := c; c.err == nil && !ahead.accept("<parameter=") && !ahead.accept("</function>"); ahead = c {
-			value += "</parameter>" + c.text("</parameter>")
+			c.text("</parameter>")
 		}
+		if c.err != nil {
+			break
+		}
+		value := from[:len(from)-len(c.rest)-len("</parameter>")]
 		value = strings.TrimSuffix(strings.TrimPrefix(value, "\n"), "\n")
 		arguments.add(key, typed(value, schema, key))
 	}
@@ -208,11 +213,11 @@ func parseXMLCall(body string, tools []Tool) ([]ToolCall, error) {
 }
 
 // parseGLMCall reads f<arg_key>a</arg_key><arg_value>1</arg_value>.
-func parseGLMCall(body string, tools []Tool) ([]ToolCall, error) {
+func parseGLMCall(body string, tools *toolbox) ([]ToolCall, error) {
 	name, _, _ := strings.Cut(body, "<arg_key>")
 	c := cursor{rest: body[len(name):]}
 	name = strings.TrimSpace(name)
-	schema := schemaOf(tools, name)
+	schema := tools.schema(name)
 	var arguments members
 	for c.accept("<arg_key>") {
 		key := c.word("</arg_key>")
@@ -222,9 +227,20 @@ func parseGLMCall(body string, tools []Tool) ([]ToolCall, error) {
 	return c.done(ToolCall{Name: name, Arguments: arguments.object()})
 }
 
-func schemaOf(tools []Tool, name string) (schema map[string]any) {
-	if i := slices.IndexFunc(tools, func(t Tool) bool { return t.Name == name }); i >= 0 {
-		_ = json.Unmarshal(tools[i].Parameters, &schema) // a tool may have no parameters
+// A toolbox decodes a tool's schema once, however often the tool is called.
+type toolbox struct {
+	tools   []Tool
+	schemas map[string]map[string]any
+}
+
+func (b *toolbox) schema(name string) map[string]any {
+	schema, known := b.schemas[name]
+	if known {
+		return schema
+	}
+	if i := slices.IndexFunc(b.tools, func(t Tool) bool { return t.Name == name }); i >= 0 {
+		_ = json.Unmarshal(b.tools[i].Parameters, &schema) // a tool may have no parameters
+		b.schemas[name] = schema
 	}
 	return schema
 }

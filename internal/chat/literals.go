@@ -21,7 +21,7 @@ var (
 )
 
 // parseGemmaCall reads call:f{a:1,b:<|"|>text<|"|>}.
-func parseGemmaCall(body string, _ []Tool) ([]ToolCall, error) {
+func parseGemmaCall(body string, _ *toolbox) ([]ToolCall, error) {
 	c := cursor{rest: body}
 	c.expect("call:")
 	name := c.word("{")
@@ -30,7 +30,7 @@ func parseGemmaCall(body string, _ []Tool) ([]ToolCall, error) {
 }
 
 // parsePythonCalls reads [f(a=1, b='text'), g()].
-func parsePythonCalls(body string, _ []Tool) ([]ToolCall, error) {
+func parsePythonCalls(body string, _ *toolbox) ([]ToolCall, error) {
 	c := cursor{rest: body}
 	var calls []ToolCall
 	c.expect("[")

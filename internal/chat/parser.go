@@ -5,11 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sort"
 	"strings"
 	"unicode/utf8"
 )
 
-const whitespace = " \t\r\n"
+const (
+	whitespace = " \t\r\n"
+	maxPiece   = 1024 // each step searches all that is pending
+)
 
 type state int
 
@@ -32,16 +36,18 @@ const (
 type Parser struct {
 	template *Template // nil for a plain parser
 	family   family
-	tools    []Tool
-	stops    []string
+	tools    toolbox
+	stops    stops
 
 	state   state
 	partial []byte          // the start of a character
 	pending string          // not yet given to a state
 	space   strings.Builder // trailing whitespace, dropped if a tag follows
-	held    string          // answer that could be the start of a stop string
+	lead    strings.Builder // whitespace before pending, while that could start with a tag
 	body    strings.Builder // of the header or block of calls being read
 	stop    string
+
+	closers closers // in body
 
 	deltas          []Delta
 	text, reasoning strings.Builder
@@ -50,35 +56,32 @@ type Parser struct {
 }
 
 // NewPlainParser returns a parser for a raw completion: all output is text, up to a stop string.
-func NewPlainParser(stop []string) *Parser {
-	p := &Parser{}
-	for _, s := range stop {
-		if s != "" {
-			p.stops = append(p.stops, strings.ToValidUTF8(s, "\uFFFD"))
-		}
-	}
-	return p
-}
+func NewPlainParser(stop []string) *Parser { return &Parser{stops: newStops(stop)} }
 
 // NewParser returns a parser for the reply to a prompt. Stop strings apply to the answer only.
 func (t *Template) NewParser(prompt Prompt, stop []string) *Parser {
 	p := NewPlainParser(stop)
-	p.template, p.family, p.tools, p.state = t, t.family, prompt.tools, prompt.start
+	p.template, p.family, p.tools, p.state = t, t.family, toolbox{prompt.tools, map[string]map[string]any{}}, prompt.start
 	return p
 }
 
 // Feed takes the next bytes of output, with special tokens spelled out. The
 // token that ends generation is not fed. Bytes that are not UTF-8 become U+FFFD.
 func (p *Parser) Feed(piece []byte) []Delta {
-	p.partial = append(p.partial, piece...)
-	whole := 0
-	for whole < len(p.partial) && utf8.FullRune(p.partial[whole:]) {
-		_, n := utf8.DecodeRune(p.partial[whole:])
-		whole += n
-	}
-	p.pending += validText(p.partial[:whole])
-	p.partial = p.partial[whole:]
-	for p.stop == "" && p.step(false) {
+	for part := range slices.Chunk(piece, maxPiece) {
+		if p.stop != "" {
+			break
+		}
+		p.partial = append(p.partial, part...)
+		whole := 0
+		for whole < len(p.partial) && utf8.FullRune(p.partial[whole:]) {
+			_, n := utf8.DecodeRune(p.partial[whole:])
+			whole += n
+		}
+		p.pending += validText(p.partial[:whole])
+		p.partial = p.partial[:copy(p.partial, p.partial[whole:])]
+		for p.stop == "" && p.step(false) {
+		}
 	}
 	return p.take()
 }
@@ -90,10 +93,12 @@ func validText(b []byte) string { return string([]rune(string(b))) }
 func (p *Parser) Finish() []Delta {
 	p.pending += validText(p.partial)
 	p.partial = nil
-	for p.stop == "" && p.step(true) {
-	}
-	if p.stop == "" {
-		p.endOfOutput()
+	for more := true; more && p.stop == ""; more = p.pending != "" { // a call that closes late gives text back
+		for p.stop == "" && p.step(true) {
+		}
+		if p.stop == "" {
+			p.endOfOutput()
+		}
 	}
 	p.release()
 	return p.take()
@@ -196,7 +201,7 @@ func (p *Parser) step(last bool) bool {
 
 func (p *Parser) stepAnswer(last bool) bool {
 	f := &p.family
-	tags, callable := f.noise, len(p.tools) > 0
+	tags, callable := f.noise, len(p.tools.tools) > 0
 	if f.channels {
 		tags = harmonyEnds
 	} else if callable {
@@ -231,11 +236,19 @@ func (p *Parser) leadingTag(last bool, tags ...string) (tag string, decided bool
 	rest := strings.TrimLeft(p.pending, whitespace)
 	for _, tag := range tags {
 		if after, ok := strings.CutPrefix(rest, tag); ok {
+			p.lead.Reset()
 			p.pending = after
 			return tag, true
 		}
 	}
-	return "", last || overhang(rest, tags) < len(rest)
+	if !last && overhang(rest, tags) == len(rest) {
+		p.lead.WriteString(p.pending[:len(p.pending)-len(rest)])
+		p.pending = rest
+		return "", false
+	}
+	p.pending = p.lead.String() + p.pending
+	p.lead.Reset()
+	return "", true
 }
 
 // firstOf finds the needle that ends first, as a reader of one byte at a time
@@ -287,20 +300,12 @@ func (p *Parser) think(text string) {
 
 // say adds to the answer, up to a stop string.
 func (p *Parser) say(text string) {
-	text = p.held + text
-	at, stop := firstOf(text, p.stops)
-	if p.stop, p.held = stop, ""; stop == "" {
-		at -= overhang(text, p.stops)
-		p.held = text[at:]
-	}
-	p.emit(text[:at])
+	text, p.stop = p.stops.feed(text)
+	p.emit(text)
 }
 
 // release gives up waiting for a stop string.
-func (p *Parser) release() {
-	p.emit(p.held)
-	p.held = ""
-}
+func (p *Parser) release() { p.emit(p.stops.release()) }
 
 func (p *Parser) emit(text string) {
 	if text != "" {
@@ -330,11 +335,20 @@ func (p *Parser) openMessage() {
 // closeCall ends a block of calls at tag, which is "" if the output ended first.
 func (p *Parser) closeCall(tag string) {
 	body := p.body.String()
-	calls, err := p.family.parse(body, p.tools)
-	if errors.Is(err, errUnfinished) && tag != "" && !p.family.channels {
-		p.body.WriteString(tag) // it stands inside a value
-		return
+	if !p.family.channels {
+		end, closed := p.closers.find(body, tag == "", func(body string) bool {
+			_, err := p.family.parse(body, &p.tools)
+			return !errors.Is(err, errUnfinished)
+		})
+		if !closed {
+			p.body.WriteString(tag) // it stands inside a value
+			return
+		} else if end < len(body) {
+			p.pending = body[end+len(p.family.callClose):] + tag + p.pending
+			body, tag = body[:end], p.family.callClose
+		}
 	}
+	calls, err := p.family.parse(body, &p.tools)
 	space := p.space.String()
 	p.body.Reset()
 	p.space.Reset()
@@ -359,6 +373,32 @@ func (p *Parser) closeCall(tag string) {
 	p.template.remember(calls, body)
 }
 
+// closers tells the tag that closes a block from the same text inside its
+// values. That takes reading the block from its start, so once many have stood
+// inside values it is read again only when it has doubled, or the output ends.
+type closers struct {
+	untried []int // their offsets
+	tries   int
+	read    int // the block's length at the last try
+}
+
+const eagerTries = 16
+
+// find is given the block up to a closer or, if last, to the end of the output. It returns where the block ends.
+func (c *closers) find(body string, last bool, finished func(body string) bool) (end int, closed bool) {
+	c.untried = append(c.untried, len(body))
+	if !last && c.tries >= eagerTries && len(body) < 2*c.read {
+		return 0, false
+	}
+	if !finished(body) && !last {
+		*c = closers{tries: c.tries + 1, read: len(body)}
+		return 0, false
+	}
+	end = c.untried[sort.Search(len(c.untried)-1, func(i int) bool { return finished(body[:c.untried[i]]) })]
+	*c = closers{}
+	return end, true
+}
+
 func (p *Parser) endOfOutput() {
 	switch p.state {
 	case inCall:
@@ -372,7 +412,7 @@ func (p *Parser) endOfOutput() {
 		}
 		p.body.Reset()
 	case inReasoning:
-		if len(p.tools) > 0 && !p.family.channels && strings.Contains(p.reasoning.String(), p.family.callOpen) {
+		if len(p.tools.tools) > 0 && !p.family.channels && strings.Contains(p.reasoning.String(), p.family.callOpen) {
 			p.notices = append(p.notices, "a tool call stands inside unfinished reasoning and is passed on as reasoning")
 		}
 	case inAnswer:
