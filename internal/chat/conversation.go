@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -52,11 +53,12 @@ func (t *Template) read(r Request) (*conversation, error) {
 		return nil, ErrToolsUnsupported
 	}
 	c := &conversation{thinking: r.Thinking, effort: sandbox.Clean(r.ReasoningEffort), now: r.Now}
+	c.turns = make([]turn, 0, len(r.Messages))
 	for i, given := range r.Tools {
 		if given.Name == "" {
 			return nil, fmt.Errorf("tool %d has no name", i+1)
 		}
-		parameters, err := jsonObject(given.Parameters, `{"type":"object","properties":{}}`)
+		parameters, err := jsonObject(sandbox.CompactJSON, given.Parameters, `{"type":"object","properties":{}}`)
 		if err != nil {
 			return nil, fmt.Errorf("the parameters of the tool %q: %w", given.Name, err)
 		}
@@ -100,7 +102,7 @@ func (t *Template) readMessage(m Message, names map[string]string) (turn, error)
 		callID: sandbox.Clean(m.ToolCallID), name: sandbox.Clean(m.Name),
 	}
 	for _, given := range m.ToolCalls {
-		arguments, err := jsonObject(given.Arguments, "{}")
+		arguments, err := jsonObject(sandbox.FromJSON, given.Arguments, "{}")
 		if err != nil {
 			return turn{}, fmt.Errorf("the arguments of the call to %q: %w", given.Name, err)
 		}
@@ -110,11 +112,11 @@ func (t *Template) readMessage(m Message, names map[string]string) (turn, error)
 	return read, nil
 }
 
-func jsonObject(data json.RawMessage, ifAbsent string) (jinja.Value, error) {
+func jsonObject(decode func([]byte) (jinja.Value, error), data json.RawMessage, ifAbsent string) (jinja.Value, error) {
 	if data = bytes.TrimSpace(data); len(data) == 0 || string(data) == "null" {
 		data = []byte(ifAbsent)
 	}
-	v, err := sandbox.FromJSON(data)
+	v, err := decode(data)
 	if err == nil && !v.IsDict() {
 		err = errors.New("not a JSON object")
 	}
@@ -164,23 +166,28 @@ func (c *conversation) variables() map[string]jinja.Value {
 }
 
 func (t turn) value() jinja.Value {
-	v := object("role", t.role, "content", t.content)
+	fields := append(make([]string, 0, 12), "role", t.role, "content", t.content)
+	for _, field := range [][2]string{{"reasoning_content", t.reasoning}, {"thinking", t.reasoning}, {"tool_call_id", t.callID}, {"name", t.name}} {
+		if field[1] != "" {
+			fields = append(fields, field[:]...)
+		}
+	}
+	if len(t.calls) == 0 || t.callsInText {
+		return sandbox.Compact(slices.Clone(fields)...)
+	}
+	v := jinja.NewDict()
 	set := v.AsDict().Set
+	for field := range slices.Chunk(fields, 2) {
+		set(field[0], jinja.NewString(field[1]))
+	}
 	if t.nullContent && t.content == "" {
 		set("content", jinja.None())
 	}
-	for _, field := range [][2]string{{"reasoning_content", t.reasoning}, {"thinking", t.reasoning}, {"tool_call_id", t.callID}, {"name", t.name}} {
-		if field[1] != "" {
-			set(field[0], jinja.NewString(field[1]))
+	set("tool_calls", listOf(t.calls, func(c call) jinja.Value {
+		if t.argumentsAsText {
+			c.arguments = jinja.NewString(sandbox.JSON(c.arguments))
 		}
-	}
-	if len(t.calls) > 0 && !t.callsInText {
-		set("tool_calls", listOf(t.calls, func(c call) jinja.Value {
-			if t.argumentsAsText {
-				c.arguments = jinja.NewString(sandbox.JSON(c.arguments))
-			}
-			return object("id", c.id, "type", "function", "function", object("name", c.name, "arguments", c.arguments))
-		}))
-	}
+		return object("id", c.id, "type", "function", "function", object("name", c.name, "arguments", c.arguments))
+	}))
 	return v
 }

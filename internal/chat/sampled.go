@@ -84,35 +84,53 @@ func (t *Template) remember(calls []ToolCall, body string) {
 	t.sampled.put(sampledBlock{calls, strings.Clone(body)})
 }
 
-// restoreCalls gives each block of calls its sampled spelling and the text that
-// goes before it. It works from the end, because a system prompt can show examples.
-func (t *Template) restoreCalls(marked string, c *conversation) string {
-	opener, closer := t.trust(t.family.callOpen), t.trust(t.family.callClose)
-	var done []string // the text after marked, last part first
-	for _, turn := range slices.Backward(c.turns) {
-		step := 1
+// A block is the calls of a turn that stand between one pair of tags.
+type block struct {
+	name    string // of the first
+	before  string // text that goes before the block
+	sampled string // its body as the model wrote it, or ""
+}
+
+func (t *Template) blocks(c *conversation) (blocks []block) {
+	for _, turn := range c.turns {
+		size, before := 1, turn.beforeCalls
 		if t.family.grouped {
-			step = len(turn.calls)
+			size = max(len(turn.calls), 1)
 		}
-		for n := len(turn.calls); n > 0; n -= step {
-			calls := turn.calls[n-step : n]
-			end := strings.LastIndex(marked, closer)
-			start := strings.LastIndex(marked[:max(end, 0)], opener)
-			if start < 0 || !strings.Contains(marked[start:end], calls[0].name) {
-				continue // the template left the block out
-			}
-			body := marked[start+len(opener) : end]
+		for calls := range slices.Chunk(turn.calls, size) {
+			b := block{name: calls[0].name, before: before}
 			if sampled, ok := t.sampled.find(calls); ok {
-				body = t.calls.replace(sandbox.Clean(sampled), t.trust)
+				b.sampled = sampled
 			}
-			done = append(done, marked[end:], body, opener)
-			if n == step {
-				done = append(done, turn.beforeCalls)
-			}
-			marked = marked[:start]
+			blocks, before = append(blocks, b), ""
 		}
 	}
-	done = append(done, marked)
-	slices.Reverse(done)
-	return strings.Join(done, "")
+	return blocks
+}
+
+// restoreCalls gives each block its sampled spelling and the text that goes before it, and
+// returns the rendering in parts. It works from the end, because a system prompt can show examples.
+func (t *Template) restoreCalls(marked string, blocks []block) (parts []string) {
+	opener, closer := t.trust(t.family.callOpen), t.trust(t.family.callClose)
+	for len(blocks) > 0 {
+		end := strings.LastIndex(marked, closer)
+		start := strings.LastIndex(marked[:max(end, 0)], opener)
+		if start < 0 {
+			break
+		}
+		for len(blocks) > 0 {
+			b, body := blocks[len(blocks)-1], marked[start+len(opener):end]
+			if blocks = blocks[:len(blocks)-1]; !strings.Contains(marked[start:end], b.name) {
+				continue // the template left the block out
+			}
+			if b.sampled != "" {
+				body = t.calls.replace(sandbox.Clean(b.sampled), t.trust)
+			}
+			parts, marked = append(parts, marked[end:], body, opener, b.before), marked[:start]
+			break
+		}
+	}
+	parts = append(parts, marked)
+	slices.Reverse(parts)
+	return parts
 }

@@ -95,18 +95,37 @@ func (t *Template) trust(text string) string {
 	return t.own.replace(sandbox.Clean(text), func(token string) string { return mark + token })
 }
 
-// unmark removes the marks and finds the special tokens that had none.
-func (t *Template) unmark(marked string) (text string, literal []Span) {
-	text = strings.ReplaceAll(marked, mark, "")
-	start, first := 0, true
-	for part := range strings.SplitSeq(marked, mark) {
-		end, trusted := start+len(part), start
-		if !first {
-			trusted += t.own.longest(part)
+// unmark joins the parts of a rendering without their marks, and finds the special tokens that had none.
+func (t *Template) unmark(parts []string) (text string, literal []Span) {
+	var size, marks int
+	for _, part := range parts {
+		size, marks = size+len(part), marks+strings.Count(part, mark)
+	}
+	var b strings.Builder
+	b.Grow(size - marks*len(mark))
+	ends := make([]int, 0, marks+1) // of the stretches between marks
+	for _, part := range parts {
+		for marked := true; marked; {
+			var before string
+			before, part, marked = strings.Cut(part, mark)
+			if b.WriteString(before); marked {
+				ends = append(ends, b.Len())
+			}
+		}
+	}
+	text = b.String()
+	start := 0
+	for n, end := range append(ends, len(text)) {
+		trusted := start
+		if n > 0 {
+			trusted += t.own.longest(text[start:end])
 		}
 		// Every offset is tried because spellings can overlap. One that runs
 		// into or out of a trusted token is literal only outside that token.
 		for i := start; i < end; i++ {
+			if !t.special.first[text[i]] {
+				continue
+			}
 			span := Span{max(i, trusted), min(i+t.special.longest(text[i:]), end)}
 			if span.Start >= span.End {
 				continue
@@ -117,7 +136,7 @@ func (t *Template) unmark(marked string) (text string, literal []Span) {
 				literal = append(literal, span)
 			}
 		}
-		start, first = end, false
+		start = end
 	}
 	return text, literal
 }

@@ -115,7 +115,7 @@ func (t *Template) probe() error {
 func (t *Template) SupportsTools() bool { return t.family.parse != nil }
 
 // Render makes the prompt for the assistant's next turn. Its error is a
-// *RequestError, a *TemplateError or the context's.
+// *RequestError, a *TemplateError or the cause of the context's end.
 func (t *Template) Render(ctx context.Context, r Request) (Prompt, error) {
 	c, err := t.read(r)
 	if err != nil {
@@ -128,13 +128,13 @@ func (t *Template) Render(ctx context.Context, r Request) (Prompt, error) {
 	if t.family.adapt != nil {
 		t.family.adapt(t, c)
 	}
+	blocks := t.blocks(c) // read now, so that the turns need not outlive their conversion
 	marked, err := t.execute(ctx, c)
 	if err != nil {
 		return Prompt{}, err
 	}
-	marked = t.restoreCalls(marked, c)
-	marked += t.trust(t.settleThinking(&p, marked, r))
-	p.Text, p.Literal = t.unmark(marked)
+	suffix := t.trust(t.settleThinking(&p, marked, r))
+	p.Text, p.Literal = t.unmark(append(t.restoreCalls(marked, blocks), suffix))
 	if r.ReasoningEffort != "" && !strings.Contains(t.source, "reasoning_effort") {
 		p.Notices = append(p.Notices, "this model has no setting for reasoning effort")
 	}
@@ -142,17 +142,17 @@ func (t *Template) Render(ctx context.Context, r Request) (Prompt, error) {
 }
 
 func (t *Template) execute(ctx context.Context, c *conversation) (marked string, err error) {
-	vars := c.variables()
+	now, vars := cmp.Or(c.now, time.Now()), c.variables()
 	vars["bos_token"] = jinja.NewString(t.trust(t.bos))
 	vars["eos_token"] = jinja.NewString(t.trust(t.eos))
-	marked, err = t.code.Render(ctx, vars, cmp.Or(c.now, time.Now()))
+	marked, err = t.code.Render(ctx, vars, now)
 	if raised, ok := errors.AsType[*sandbox.Raised](err); ok {
 		reason := strings.ReplaceAll(raised.Message, mark, "")
 		return "", &RequestError{fmt.Errorf("the model's chat template refuses this conversation: %s", reason)}
 	} else if errors.Is(err, sandbox.ErrInput) {
 		return "", &RequestError{err}
 	} else if err != nil && ctx.Err() != nil {
-		return "", ctx.Err()
+		return "", context.Cause(ctx)
 	} else if err != nil {
 		return "", &TemplateError{err}
 	}
