@@ -154,13 +154,58 @@ func TestToolCallsRoundTrip(t *testing.T) {
 }
 
 func TestToolCallsRoundTripInReferenceTemplates(t *testing.T) {
-	same := strings.NewReplacer()
-	for _, c := range []struct {
+	type row struct {
 		file, sample string
 		thinking     Thinking
 		thought      string // what is sampled before the text
 		respell      *strings.Replacer
+	}
+	check := func(t *testing.T, c row, source string) {
+		_, _, said, calls := sampleNamed(c.sample)
+		reasoning := ""
+		if c.thought != "" {
+			reasoning = "Hm."
+		}
+		checkRoundTrip(t, newTemplate(t, source), c.thinking, c.thought+said+c.respell.Replace(calls), reasoning, "Wait.")
+	}
+	same := strings.NewReplacer()
+	for _, c := range []row{
+		{"Qwen3-8B-Q8_0", "qwen3", ThinkingOn, "<think>\nHm.\n</think>\n\n", same},
+		{"Qwen3-8B-Q8_0", "qwen3", ThinkingOff, "", same},
+		{"Qwen3-VL-30B-A3B-Instruct-Q8_0", "qwen3", ThinkingDefault, "", same},
+		{"Qwen3.5-35B-A3B-Q8_0", "xml", ThinkingOn, "Hm.\n</think>\n\n", same},
+		{"Qwen3.6-35B-A3B-UD-Q4_K_M", "xml", ThinkingOff, "", same},
+		{"GLM-5.2", "glm", ThinkingOn, "Hm.</think>", same},
+		{"GLM-5.2", "glm", ThinkingOff, "", same},
+		{"gemma-4-26B-A4B-it-UD-Q8_K_XL", "gemma", ThinkingOn, "<|channel>thought\nHm.\n<channel|>", same},
+		{"gemma-4-26B-A4B-it-UD-Q8_K_XL", "gemma", ThinkingDefault, "", same},
+		{"DeepSeek-V4-Flash", "deepseek4", ThinkingOn, "Hm.</think>", same},
+		{"DeepSeek-V4-Flash", "deepseek4", ThinkingOff, "", same},
+		{"gpt-oss-20b-Q8_0", "harmony", ThinkingDefault, "<|channel|>analysis<|message|>Hm.<|end|><|start|>assistant", same},
+	} {
+		t.Run(c.file, func(t *testing.T) { check(t, c, moduleTemplate(t, c.file+".jinja")) })
+	}
+
+	// The module has no template of these families, so ours stand in.
+	for name, c := range map[string]struct {
+		sample  string
+		respell *strings.Replacer
 	}{
+		"DeepSeek V3.2":           {"deepseek4", strings.NewReplacer("tool_calls>", "function_calls>")},
+		"DeepSeek without tojson": {"deepseek3.1", strings.NewReplacer(" | tojson", "")},
+		"LFM2.5":                  {"lfm", strings.NewReplacer("<|tool_list_start|>", "<|tool_call_start|>")},
+	} {
+		t.Run(name, func(t *testing.T) {
+			source, thought, _, _ := sampleNamed(c.sample)
+			check(t, row{name, c.sample, ThinkingDefault, thought, c.respell}, c.respell.Replace(source))
+		})
+	}
+
+	dir, ok := outsideFolder()
+	if !ok {
+		return
+	}
+	for _, c := range []row{
 		{"Qwen-Qwen3-0.6B", "qwen3", ThinkingOn, "<think>\nHm.\n</think>\n\n", same},
 		{"Qwen-Qwen3-0.6B", "qwen3", ThinkingOff, "", same},
 		{"ibm-granite-granite-4.0", "qwen3", ThinkingDefault, "", same},
@@ -182,15 +227,7 @@ func TestToolCallsRoundTripInReferenceTemplates(t *testing.T) {
 		{"LFM2.5-8B-A1B", "lfm", ThinkingDefault, "<think>Hm.</think>", same},
 		{"openai-gpt-oss-120b", "harmony", ThinkingDefault, "<|channel|>analysis<|message|>Hm.<|end|><|start|>assistant", same},
 	} {
-		t.Run(c.file, func(t *testing.T) {
-			_, _, said, calls := sampleNamed(c.sample)
-			reasoning := ""
-			if c.thought != "" {
-				reasoning = "Hm."
-			}
-			template := newTemplate(t, string(referenceFile(t, c.file+".jinja")))
-			checkRoundTrip(t, template, c.thinking, c.thought+said+c.respell.Replace(calls), reasoning, "Wait.")
-		})
+		t.Run("outside/"+c.file, func(t *testing.T) { check(t, c, string(readFile(t, dir, c.file+".jinja"))) })
 	}
 }
 

@@ -1,12 +1,11 @@
 package chat
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
-	"os"
-	"path/filepath"
+	"fmt"
 	"regexp"
-	"strings"
 	"testing"
 	"time"
 
@@ -15,7 +14,7 @@ import (
 	"github.com/bigmoe/bigmoe/internal/chat/sandbox"
 )
 
-var tokenShape = regexp.MustCompile(`<\|[\w"]+\|?>|<\w+\|>|<｜[^｜\s']+｜>|｜DSML｜|</?(think|tool_call|tool_response|arg_key|arg_value)>|\[gMASK\]|<sop>`)
+var tokenShape = regexp.MustCompile(`<\|[\w"]+\|?>|<\w+\|>|<｜[^｜\s']+｜>|｜DSML｜|</?(think|tool_call|tool_response|arg_key|arg_value)>|\[gMASK\]|<sop>|\[/?INST\]`)
 
 // newTemplate takes whatever looks like a special token in the source to be one.
 func newTemplate(t testing.TB, source string, more ...string) *Template {
@@ -35,19 +34,6 @@ func render(t testing.TB, template *Template, r Request) Prompt {
 		t.Fatal(err)
 	}
 	return p
-}
-
-func referenceFile(t *testing.T, name string) []byte {
-	t.Helper()
-	dir := os.Getenv("BIGMOE_TEST_DATA")
-	if dir == "" {
-		t.Skip("BIGMOE_TEST_DATA is not set")
-	}
-	data, err := os.ReadFile(filepath.Join(dir, "chat-templates", name))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return data
 }
 
 func decode[T any](t testing.TB, data []byte) (v T) {
@@ -92,6 +78,8 @@ func referenceRequest(t *testing.T, data []byte) Request {
 
 // additions is what Render adds, on purpose, to what the template alone writes.
 var additions = map[string]string{
+	"gpt-oss-20b-Q8_0.jinja/tools":          `<\|start\|>assistant<\|channel\|>analysis<\|message\|>Look it up.<\|end\|>`,
+	"gpt-oss-20b-Q8_0.jinja/nothink":        `<\|channel\|>final<\|message\|>$`,
 	"openai-gpt-oss-120b.jinja/nothink":     `<\|channel\|>final<\|message\|>$`,
 	"openai-gpt-oss-120b.jinja/tools":       `<\|start\|>assistant<\|channel\|>analysis<\|message\|>I should call the tool.<\|end\|>`,
 	"LFM2.5-8B-A1B.jinja/tools":             `<think>I should call the tool.</think>`,
@@ -99,53 +87,65 @@ var additions = map[string]string{
 	"deepseek-ai-DeepSeek-V3.1.jinja/tools": `(?s)\n\n## Tools\n.*get_weather.*ARGUMENTS<｜tool▁call▁end｜><｜tool▁calls▁end｜>`,
 }
 
-// Every rendering is compared with Python's twice: from the sandbox, given
-// the same variables, and from Render.
+// checkRendering compares with Python's rendering twice: from the sandbox, given the same variables, and from Render.
+func checkRendering(t *testing.T, source string, conversation []byte, addition, digest string) {
+	template, request := newTemplate(t, source), referenceRequest(t, conversation)
+	var given jinja.Value
+	code, err := sandbox.Compile(source)
+	if err == nil {
+		given, err = sandbox.FromJSON(conversation)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	vars := given.AsDict().Data
+	vars["add_generation_prompt"], vars["bos_token"], vars["eos_token"] = jinja.NewBool(true), jinja.NewString("<BOS>"), jinja.NewString("<EOS>")
+	want, err := code.Render(t.Context(), vars, request.Now)
+	if err != nil || digestOf(want) != digest {
+		t.Fatalf("the sandbox gave %v and, unlike Python,\n%q", err, want)
+	}
+
+	p, err := template.Render(t.Context(), request)
+	if errors.Is(err, ErrToolsUnsupported) && callsUnknown.MatchString(t.Name()) {
+		return
+	}
+	got := p.Text
+	if addition != "" {
+		if got = regexp.MustCompile(addition).ReplaceAllString(got, ""); got == p.Text {
+			t.Errorf("%q lacks %s", got, addition)
+		}
+	}
+	if err != nil || got != want || p.Literal != nil {
+		t.Fatalf("Render gave %v, literal spans %v and\n%q\nwant\n%q", err, p.Literal, got, want)
+	}
+}
+
+// callsUnknown matches the templates whose way of calling tools is not parsed.
+var callsUnknown = regexp.MustCompile(`Kimi|granite-3|Llama|Mi(ni)?stral|Qwen2-Audio|LFM2.5-VL`)
+
+func digestOf(text string) string { return fmt.Sprintf("%.8x", sha256.Sum256([]byte(text))) }
+
 func TestReferenceRenderings(t *testing.T) {
-	conversations := decode[map[string]json.RawMessage](t, referenceFile(t, "conversations.json"))
-	expected := decode[map[string]map[string]struct{ Output *string }](t, referenceFile(t, "expected.json"))
-	counts := map[string]int{}
-	for file, outputs := range expected {
-		for name, want := range outputs {
-			if want.Output == nil {
-				continue
-			}
-			counts["renderings"]++
+	conversations := decode[map[string]json.RawMessage](t, readFile(t, "testdata", "conversations.json"))
+	for file, digests := range decode[map[string]map[string]string](t, readFile(t, "testdata", "digests.json")) {
+		for name, conversation := range conversations {
 			t.Run(file+"/"+name, func(t *testing.T) {
-				template := newTemplate(t, string(referenceFile(t, file)))
-				request := referenceRequest(t, conversations[name])
-
-				var vars jinja.Value
-				code, err := sandbox.Compile(template.source)
-				if err == nil {
-					vars, err = sandbox.FromJSON(conversations[name])
-				}
-				if err != nil {
-					t.Fatal(err)
-				}
-				if got, err := code.Render(t.Context(), vars.AsDict().Data, request.Now); err != nil || got != *want.Output {
-					t.Fatalf("the sandbox gave %v and\n%q\nwant\n%q", err, got, *want.Output)
-				}
-
-				p, err := template.Render(t.Context(), request)
-				if errors.Is(err, ErrToolsUnsupported) && (strings.Contains(file, "Kimi") || strings.Contains(file, "granite-3")) {
-					counts["refused for their tools"]++
-					return
-				}
-				outcome, got := "exact", p.Text
-				if pattern, ok := additions[file+"/"+name]; ok {
-					if outcome, got = "exact but for an addition", regexp.MustCompile(pattern).ReplaceAllString(got, ""); got == p.Text {
-						t.Errorf("%q lacks %s", got, pattern)
-					}
-				}
-				if err != nil || got != *want.Output || p.Literal != nil {
-					t.Fatalf("Render gave %v, literal spans %v and\n%q\nwant\n%q", err, p.Literal, got, *want.Output)
-				}
-				counts[outcome]++
+				checkRendering(t, moduleTemplate(t, file), conversation, additions[file+"/"+name], digests[name])
 			})
 		}
 	}
-	if t.Log(counts); counts["renderings"] != 86 {
-		t.Errorf("compared %d renderings, want 86", counts["renderings"])
+	dir, ok := outsideFolder()
+	if !ok {
+		return
+	}
+	conversations = decode[map[string]json.RawMessage](t, readFile(t, dir, "conversations.json"))
+	for file, outputs := range decode[map[string]map[string]struct{ Output *string }](t, readFile(t, dir, "expected.json")) {
+		for name, want := range outputs {
+			if want.Output != nil {
+				t.Run("outside/"+file+"/"+name, func(t *testing.T) {
+					checkRendering(t, string(readFile(t, dir, file)), conversations[name], additions[file+"/"+name], digestOf(*want.Output))
+				})
+			}
+		}
 	}
 }

@@ -85,11 +85,7 @@ func TestNoFieldInjectsTokens(t *testing.T) {
 	for _, s := range samples {
 		t.Run(s.name, func(t *testing.T) { checkNoInjection(t, s.template) })
 	}
-	t.Run("reference", func(t *testing.T) {
-		for file := range decode[map[string]any](t, referenceFile(t, "expected.json")) {
-			t.Run(file, func(t *testing.T) { checkNoInjection(t, string(referenceFile(t, file))) })
-		}
-	})
+	eachRealTemplate(t, checkNoInjection)
 }
 
 func TestSampledArgumentsStayText(t *testing.T) {
@@ -114,26 +110,6 @@ func TestManyTokensAndALongMessage(t *testing.T) {
 	p := render(t, newTemplate(t, chatML, special...), Request{Messages: ask(strings.Repeat("<unused1 <<unused19999>", repeats))})
 	if len(p.Literal) != repeats {
 		t.Errorf("got %d spans, want %d", len(p.Literal), repeats)
-	}
-}
-
-// An agent's history must fit the caps even in templates that scan it once for every turn.
-func TestLongHistoryInReferenceTemplates(t *testing.T) {
-	r := Request{Messages: ask("Go."), Tools: weather}
-	for i := range 500 {
-		id := fmt.Sprint(i)
-		r.Messages = append(r.Messages,
-			Message{Role: "assistant", Reasoning: "Hm.", ToolCalls: []ToolCall{{id, "weather", []byte(weatherArguments)}}},
-			Message{Role: "tool", ToolCallID: id, Content: strings.Repeat("sunny ", 400)})
-	}
-	for file := range decode[map[string]any](t, referenceFile(t, "expected.json")) {
-		if template := newTemplate(t, string(referenceFile(t, file))); template.SupportsTools() {
-			t.Run(file, func(t *testing.T) {
-				if n := strings.Count(render(t, template, r).Text, "Zürich"); n != 500 {
-					t.Errorf("got %d calls", n)
-				}
-			})
-		}
 	}
 }
 

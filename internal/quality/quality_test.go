@@ -181,21 +181,26 @@ func TestGSM8KRunsEveryProblemTwice(t *testing.T) {
 }
 
 func TestReferenceSolutionsGradeAsCorrect(t *testing.T) {
-	dir := os.Getenv("BIGMOE_TEST_DATA")
-	if dir == "" {
-		t.Skip("BIGMOE_TEST_DATA is not set")
+	// In GSM8K's style: sums in angle brackets, money, thousands and a negative answer.
+	data := `{"question":"Eggs?","answer":"She has 3*12=<<3*12=36>>36 eggs.\nShe keeps 36-9=<<36-9=27>>27.\n#### 27"}
+{"question":"Rent?","answer":"A year costs $1,250*12=$<<1250*12=15000>>15,000.\n#### 15,000"}
+{"question":"Cold?","answer":"It falls by 2.5*4=<<2.5*4=10>>10 degrees, to 3-10=<<3-10=-7>>-7.\n#### -7"}
+`
+	if dir := os.Getenv("BIGMOE_TEST_DATA"); dir != "" {
+		more, err := os.ReadFile(filepath.Join(dir, "gsm8k-test-100.jsonl"))
+		must(t, err)
+		data += string(more)
 	}
-	data, err := os.ReadFile(filepath.Join(dir, "gsm8k-test-100.jsonl"))
-	must(t, err)
-	problems, err := ParseProblems(string(data))
+	problems, err := ParseProblems(data)
 	must(t, err)
 	var g Grades
-	for i, line := range slices.Collect(strings.Lines(string(data))) {
+	lines := slices.Collect(strings.Lines(data))
+	for i, line := range lines {
 		var solution struct{ Answer string }
 		must(t, json.Unmarshal([]byte(line), &solution))
 		g.add(problems[i], ended(solution.Answer))
 	}
-	if g.Correct != 100 {
-		t.Errorf("%d of 100", g.Correct)
+	if g.Correct != len(lines) {
+		t.Errorf("%d of %d", g.Correct, len(lines))
 	}
 }

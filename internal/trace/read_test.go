@@ -3,6 +3,7 @@ package trace
 import (
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -132,10 +133,40 @@ func TestTextbookFaults(t *testing.T) {
 	}
 }
 
-func TestRealTraces(t *testing.T) {
-	dir := os.Getenv("BIGMOE_TEST_DATA")
+// A model's shape: each token visits every layer, and some experts are favourites.
+func skewedTrace() string {
+	const layers, experts, used = 8, 32, 4
+	var b strings.Builder
+	fmt.Fprintf(&b, "%s\n# n_expert=%d n_expert_used=%d\n", routeVersion, experts, used)
+	for layer := range layers {
+		fmt.Fprintf(&b, "# layer=%d expert_bytes=%d\n", layer, size.MiB)
+	}
+	b.WriteString(routeColumns + "\n")
+	random := rand.NewZipf(rand.New(rand.NewPCG(1, 2)), 1.2, 2, experts-1)
+	for step := range 200 {
+		for layer := range layers {
+			for chosen := []uint64{}; len(chosen) < used; {
+				if expert := random.Uint64(); !slices.Contains(chosen, expert) {
+					fmt.Fprintf(&b, "0,1,%d,%d,%d,%d,0.25,0,0,0\n", step, layer, len(chosen), expert)
+					chosen = append(chosen, expert)
+				}
+			}
+		}
+	}
+	return b.String()
+}
+
+func TestOurEvictionIsBetweenLRUAndTheOptimum(t *testing.T) {
+	skewed := read(t, skewedTrace())
+	for _, mib := range []int64{24, 64, 128} {
+		row, err := skewed.Replay(mib * size.MiB)
+		if own := row.BigMoe.HitRate; err != nil || own <= row.LRU.HitRate || own >= row.Optimal.HitRate {
+			t.Errorf("at %d MiB: %+v, %v", mib, row, err)
+		}
+	}
+	dir := os.Getenv("BIGMOE_TEST_DATA") // may hold traces of real models
 	if dir == "" {
-		t.Skip("BIGMOE_TEST_DATA is not set")
+		return
 	}
 	// Hit rates of LRU and of the optimum from an independent simulator, by MiB of cache.
 	for name, want := range map[string]map[int64][2]float64{
