@@ -1,41 +1,38 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/tidwall/gjson"
+
+	"github.com/bigmoe/bigmoe/internal/hub/hubtest"
 	"github.com/bigmoe/bigmoe/internal/llama"
 	"github.com/bigmoe/bigmoe/internal/size"
 	"github.com/bigmoe/bigmoe/internal/synth"
 	"github.com/bigmoe/bigmoe/internal/synth/synthtest"
 )
 
-// A served model is the program's server, ready.
+// served is the program's server, ready to answer.
 type served struct {
 	*child
 	url string
 }
 
 func startServing(t *testing.T, model string, args ...string) served {
+	hubtest.New(t)
 	t.Setenv("BIGMOE_API_KEY", "")
 	c := program(t, append([]string{"serve", model, "--port", "0", "-t", "1", "--no-state"}, args...)...)
 	must(t, c.Start())
-	t.Cleanup(func() { _ = c.Wait() })
-	return served{child: c}
-}
-
-func (s served) ready() served {
-	s.await("ready", func() bool { return strings.Contains(s.log.String(), "ready") })
-	s.url = regexp.MustCompile(`listening on (\S+)`).FindStringSubmatch(s.log.String())[1]
-	return s
+	t.Cleanup(func() { _ = c.Wait() }) // the test's context kills it
+	c.says("ready")
+	return served{c, hasShape(t, c.log.String(), `listening on (\S+)`)[1]}
 }
 
 func (s served) complete(prompt string) {
@@ -49,35 +46,12 @@ func (s served) complete(prompt string) {
 }
 
 func (s served) plannedCache() int64 {
-	response, err := http.Get(s.url + "/app/status")
-	must(s.t, err)
-	defer response.Body.Close()
-	var status struct {
-		Model struct{ Memory struct{ Cache int64 } }
-	}
-	must(s.t, json.NewDecoder(response.Body).Decode(&status))
-	return status.Model.Memory.Cache
-}
-
-// mebibytes reads a figure of one of the OS's files under /proc.
-func mebibytes(t *testing.T, file, key string) (n int64) {
-	_, rest, _ := strings.Cut(readFile(t, "/proc/"+file), key+":")
-	_, err := fmt.Sscan(rest, &n)
-	must(t, err)
-	return n >> 10
-}
-
-func (s served) peakWithin(limit int64) {
-	s.t.Helper()
-	peak := mebibytes(s.t, fmt.Sprint(s.Process.Pid, "/status"), "VmHWM")
-	if s.t.Logf("a peak of %d MiB under a cap of %d", peak, limit); peak > limit {
-		s.t.Error("the cap was broken")
-	}
+	return gjson.Get(get(s.t, s.url+"/app/status"), "model.memory.cache").Int()
 }
 
 func TestCapHoldsWithCheckpoints(t *testing.T) {
 	model := synthtest.Model(t, synth.Spec{Architecture: synth.Hybrid, Layers: 8, Experts: 512, Used: 2, Taps: 10_000})
-	s := startServing(t, model, "--memory", "600M", "-c", "512", "--ubatch", "32").ready()
+	s := startServing(t, model, "--memory", "600M", "-c", "512", "--ubatch", "32")
 	for turn := range 4 {
 		s.complete(strings.Repeat("Go on. ", 10+5*turn))
 		for range 3 { // garbage, which a large heap lets pile up
@@ -86,7 +60,7 @@ func TestCapHoldsWithCheckpoints(t *testing.T) {
 			must(t, response.Body.Close())
 		}
 	}
-	s.peakWithin(600)
+	s.staysWithin(600 * size.MiB)
 }
 
 func TestCapHoldsWithVeryManyExperts(t *testing.T) {
@@ -100,7 +74,7 @@ func TestCapHoldsWithVeryManyExperts(t *testing.T) {
 func TestReloadPlansAsMuchCacheAsBefore(t *testing.T) {
 	// A context in many small pieces, which the C library would keep.
 	model := synthtest.Model(t, synth.Spec{Layers: 12, Experts: 256})
-	s := startServing(t, model, "--memory", "300M").ready()
+	s := startServing(t, model, "--memory", "300M")
 	first := s.plannedCache()
 	for range 5 {
 		must(t, os.Chtimes(model, time.Time{}, time.Now()))
@@ -109,7 +83,7 @@ func TestReloadPlansAsMuchCacheAsBefore(t *testing.T) {
 			t.Fatalf("a cache of %s came back as %s", size.Format(first), size.Format(now))
 		}
 	}
-	s.peakWithin(300)
+	s.staysWithin(300 * size.MiB)
 }
 
 func TestUlimitsAreNamed(t *testing.T) {

@@ -14,12 +14,17 @@ import (
 	"github.com/bigmoe/bigmoe/internal/size"
 )
 
-// staysWithin checks the peak of a program that is still running. rusage's would include that of the test.
+// procMemory returns a figure of the running child as the OS counts it, in bytes. rusage's peak would include that of the test.
+func (c *child) procMemory(name string) int64 {
+	c.t.Helper()
+	kibibytes, err := strconv.ParseInt(hasShape(c.t, readFile(c.t, fmt.Sprintf("/proc/%d/status", c.Process.Pid)), name+`:\s*(\d+) kB`)[1], 10, 64)
+	must(c.t, err)
+	return kibibytes << 10
+}
+
 func (c *child) staysWithin(limit int64) {
 	c.t.Helper()
-	kibibytes, err := strconv.ParseInt(hasShape(c.t, readFile(c.t, fmt.Sprintf("/proc/%d/status", c.Process.Pid)), `VmHWM:\s*(\d+) kB`)[1], 10, 64)
-	must(c.t, err)
-	if peak := kibibytes << 10; peak > limit {
+	if peak := c.procMemory("VmHWM"); peak > limit {
 		c.t.Errorf("%q peaked at %s", c.Args[1:], size.Format(peak))
 	}
 }

@@ -6,30 +6,18 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"regexp"
 	"strconv"
 	"strings"
 	"sync"
 	"testing"
 
-	"github.com/bigmoe/bigmoe/internal/hub/hubtest"
 	"github.com/bigmoe/bigmoe/internal/plan"
+	"github.com/bigmoe/bigmoe/internal/server/servertest"
 	"github.com/bigmoe/bigmoe/internal/synth"
 	"github.com/bigmoe/bigmoe/internal/synth/synthtest"
 )
 
-// procMemory returns a figure of the running child as the OS counts it, in bytes.
-func (c *child) procMemory(name string) int64 {
-	c.t.Helper()
-	status := readFile(c.t, fmt.Sprintf("/proc/%d/status", c.Process.Pid))
-	kib, err := strconv.ParseInt(regexp.MustCompile(name + `:\s*(\d+)`).FindStringSubmatch(status)[1], 10, 64)
-	must(c.t, err)
-	return kib << 10
-}
-
 func TestRequestsStayInTheirMemory(t *testing.T) {
-	hubtest.New(t)
-	t.Setenv("BIGMOE_API_KEY", "")
 	const largest, chat, count, complete = 8<<20 - 200, "v1/chat/completions", "v1/messages/count_tokens", "v1/completions"
 	filled := func(unit string, size int) string { return strings.Repeat(unit, size/len(unit)) }
 	says := func(text string) string { return `{"messages":[{"role":"user","content":"` + text + `"}]}` }
@@ -48,23 +36,25 @@ func TestRequestsStayInTheirMemory(t *testing.T) {
 		{"one word", synthtest.Model(t, synth.Spec{Layers: 2, PreTokenizer: "gpt-4o"}), complete, `{"prompt":"` + filled("a", 128<<10) + `"}`, 32, "resulted in 131072 tokens"},
 		{"a queue", spm, complete, `{"prompt":"Hi","max_tokens":4,"user":"` + filled("a", largest) + `"}`, 12, "finish_reason"},
 		{"many parts", spm, count, `{"messages":[{"role":"user","content":[` + strings.Repeat(`{"type":"text","text":"a"},`, 99_000) + `{"type":"text","text":"a"}]}]}`, 2, "input_tokens"},
+		{"most messages", spm, count, `{"messages":[` + strings.Repeat(`{"role":"user","content":"a"},{"role":"assistant","content":"b"},`, 32_000) + `{"role":"user","content":"a"}]}`, 2, "input_tokens"},
+		{"too many messages", spm, chat, `{"messages":[` + strings.Repeat(`{"role":"user"},`, 166_000) + `{"role":"user"}]}`, 2, "request_too_large"},
+		{"most calls", synthtest.Model(t, synth.Spec{Layers: 2, Template: servertest.Template}), chat, `{"messages":[` + strings.Repeat(
+			`{"role":"assistant","tool_calls":[{"id":"1","function":{"name":"f","arguments":"{\"a\":[1,2]}"}}]},{"role":"tool","tool_call_id":"1","content":"b"},`, 8000) + `{"role":"user","content":"a"}]}`, 2, "resulted in"},
+		{"spellings", spm, chat, says(filled("<|im_end|>", largest)), 1, "resulted in"},
+		{"a large schema", synthtest.Model(t, synth.Spec{Layers: 2, Template: servertest.Template}), chat, `{"messages":[{"role":"user","content":"a"}],"tools":[{"type":"function","function":{"name":"f","parameters":{` + keys.String()[:2_000_000+strings.IndexByte(keys.String()[2_000_000:], ',')] + `}}}]}`, 2, "resulted in"},
 		{"many objects", spm, chat, `{"messages":[` + strings.Repeat(`{},`, 499_000) + `{}]}`, 4, "messages[0].role"},
 		{"many keys", spm, chat, `{` + keys.String() + `"n":1}`, 4, "messages: is required"},
 		{"many numbers", spm, complete, `{"prompt":"Hi","logit_bias":{` + keys.String() + `"n":1}}`, 4, "logit_bias"},
 		{"not UTF-8", spm, chat, says(filled("\xff", largest)), 4, "request_too_large"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			c := program(t, "serve", test.model, "--port", "0", "-t", "1", "--no-state")
-			must(t, c.Start())
-			t.Cleanup(func() { _ = c.Wait() }) // the test's context kills it
-			c.await("ready", func() bool { return strings.Contains(c.log.String(), "ready") })
-			url := regexp.MustCompile(`the page is at (\S+)`).FindStringSubmatch(c.log.String())[1]
+			c := startServing(t, test.model)
 			post := func(client int, path, text, want string) {
 				var body io.Reader = strings.NewReader(text)
 				if client%2 == 1 {
 					body = io.MultiReader(body) // of unknown length, so it is chunked
 				}
-				request, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, url+path, body)
+				request, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, c.url+"/"+path, body)
 				request.Header.Set("User-Agent", strconv.Itoa(client))
 				response, err := http.DefaultClient.Do(request)
 				if err != nil {

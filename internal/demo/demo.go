@@ -94,7 +94,7 @@ func (c checkpoint) model(ctx context.Context, cacheDir string, progress func(ta
 		return trained, nil
 	}
 	if ctx.Err() != nil {
-		return Result{}, ctx.Err()
+		return Result{}, context.Cause(ctx)
 	}
 	if _, ofHub := errors.AsType[*fetch.Error](err); !ofHub && !errors.Is(err, errLayout) {
 		return Result{}, err

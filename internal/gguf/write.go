@@ -105,7 +105,7 @@ type output struct {
 }
 
 func (o *output) Write(p []byte) (int, error) {
-	if err := o.ctx.Err(); err != nil {
+	if err := context.Cause(o.ctx); err != nil {
 		return 0, err
 	}
 	n, err := o.buffer.Write(p)

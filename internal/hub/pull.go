@@ -147,7 +147,7 @@ func (h *Hub) Pull(ctx context.Context, d *Download, progress Progress) (string,
 		others := total - h.Missing(d) - h.present(d, f)
 		err := h.download(ctx, d, f, func(stage Stage, done int64) { progress(stage, others+done, total) })
 		if ctx.Err() != nil {
-			return "", ctx.Err()
+			return "", context.Cause(ctx)
 		} else if err != nil {
 			return "", h.advise(err, d)
 		}

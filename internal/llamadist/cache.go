@@ -62,7 +62,7 @@ func (s source) install(ctx context.Context, opts Options) (string, error) {
 	defer os.RemoveAll(staging)
 	if err := s.fill(ctx, staging, opts); err != nil {
 		if ctx.Err() != nil {
-			return "", ctx.Err()
+			return "", context.Cause(ctx)
 		}
 		return "", err
 	}

@@ -79,7 +79,7 @@ func (s *Server) readJob(x *exchange) (*job, error) {
 	if err := readParams(x.body.json, func(p params) { x.read(j, p) }); err != nil {
 		return nil, err
 	}
-	return j, nil
+	return j, j.checkParts()
 }
 
 func countTokens(_ context.Context, x *exchange) error {

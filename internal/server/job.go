@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"iter"
 	"math"
+	"net/http"
 	"strings"
 
 	"github.com/bigmoe/bigmoe"
@@ -21,6 +22,19 @@ type job struct {
 }
 
 const maxStops, maxStopBytes = 64, 256
+
+// checkParts bounds the memory of rendering. So many would fill a context of 256k tokens with no words at all.
+func (j *job) checkParts() error {
+	const most, perCall = 1 << 16, 6
+	parts := len(j.Messages)
+	for _, m := range j.Messages {
+		parts += perCall * len(m.ToolCalls)
+	}
+	if parts > most {
+		return refusal(http.StatusRequestEntityTooLarge, "request_too_large", "the conversation has more than %d messages, counting a tool call as %d", most, perCall)
+	}
+	return nil
+}
 
 func (j *job) readSampling(p params) {
 	s := j.Sampling

@@ -93,7 +93,7 @@ func (r *Reader) Read(p []byte) (int, error) {
 		}
 		select {
 		case <-r.ctx.Done():
-			r.err = &Error{r.file.URL, r.ctx.Err()}
+			r.err = &Error{r.file.URL, context.Cause(r.ctx)}
 		case <-time.After(time.Duration(r.failures-1) * cmp.Or(r.client.Pause, time.Second)):
 		}
 	}
