@@ -80,7 +80,9 @@ func Load(lib Library) error {
 	unloadAllButCPU()
 	c.backendInit()
 	c.cpuInit()
-	findOps()
+	if err := findOps(); err != nil {
+		return fmt.Errorf("load %s: %w", lib.Base, err)
+	}
 	loaded = &releases[known]
 	return nil
 }

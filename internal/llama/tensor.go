@@ -2,7 +2,12 @@ package llama
 
 import (
 	"bytes"
+	"errors"
+	"fmt"
+	"maps"
 	"math"
+	"slices"
+	"strings"
 	"unsafe"
 )
 
@@ -14,22 +19,30 @@ var OpNone, OpAdd, OpMul, OpScale, OpNorm, OpRMSNorm, OpMulMat, OpMulMatID, OpGe
 
 var unaryExp int32
 
-func findOps() {
-	wanted := map[string]*Op{
+// ggml neither checks an index into its tables of names nor tells their length, so a search ends at these.
+const lastOp, lastUnaryOp = "GLU", "TRUNC"
+
+func findOps() error {
+	ops := map[string]*Op{
 		"NONE": &OpNone, "ADD": &OpAdd, "MUL": &OpMul, "SCALE": &OpScale, "NORM": &OpNorm, "RMS_NORM": &OpRMSNorm,
 		"MUL_MAT": &OpMulMat, "MUL_MAT_ID": &OpMulMatID, "GET_ROWS": &OpGetRows, "SET_ROWS": &OpSetRows, "RESHAPE": &OpReshape,
 		"SOFT_MAX": &OpSoftMax, "ARGSORT": &OpArgsort, "FLASH_ATTN_EXT": &OpAttention, "UNARY": &opUnary, "CUSTOM": &opCustom,
 	}
-	for op := Op(0); len(wanted) > 0; op++ {
-		name := op.String()
+	return errors.Join(findNames(c.opName, lastOp, ops), findNames(c.unaryName, lastUnaryOp, map[string]*int32{"EXP": &unaryExp}))
+}
+
+// findNames numbers the wanted names of one of those tables.
+func findNames[T ~int32](nameOf func(T) string, last string, wanted map[string]*T) error {
+	for i := T(0); len(wanted) > 0; i++ {
+		name := nameOf(i)
 		if target := wanted[name]; target != nil {
-			*target = op
+			*target = i
 			delete(wanted, name)
+		} else if name == last {
+			return fmt.Errorf("ggml has no operation %s", strings.Join(slices.Sorted(maps.Keys(wanted)), " or "))
 		}
 	}
-	for c.unaryName(unaryExp) != "EXP" {
-		unaryExp++
-	}
+	return nil
 }
 
 func (op Op) String() string { return c.opName(op) }
