@@ -36,6 +36,19 @@ func Executable() (string, error) {
 	return filepath.EvalSymlinks(exe)
 }
 
+// Self returns a command that starts this program again with the C library that it has now.
+func Self() (*exec.Cmd, error) {
+	loader := explicitLoader()
+	if loader == "" && runtime.GOOS == "linux" {
+		return exec.Command("/proc/self/exe"), nil // still this program after an update has replaced its file
+	}
+	exe, err := Executable()
+	if loader == "" {
+		return exec.Command(exe), err
+	}
+	return exec.Command(loader, loaderArgs(loader, os.Args[0], exe, nil)...), err
+}
+
 func isLoader(path string) bool {
 	ok, _ := filepath.Match("ld-*.so*", filepath.Base(path))
 	return ok
