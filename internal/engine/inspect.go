@@ -18,19 +18,21 @@ import (
 
 // Inspect opens a model as far as its structure and tokenizer, and reads no weights.
 func Inspect(path string) (*Engine, error) {
-	file, err := modelfile.Open(path)
+	file, model, err := loadRehearsed(path, nil, func(path string, cause error) error {
+		return fmt.Errorf("llama.cpp %s cannot load %s (%w): if the model is newer than that, update BigMoe; otherwise download it again",
+			llama.Version(), path, cause)
+	})
 	if err != nil {
 		return nil, err
-	}
-	model, err := llama.LoadHollow(file.Shards, nil)
-	if err != nil {
-		return nil, fmt.Errorf("llama.cpp %s cannot load %s (%w): if the model is newer than that, update BigMoe; otherwise download it again",
-			llama.Version(), file.Shards[0], err)
 	}
 	e := &Engine{File: file, Model: model}
 	if model.HasEncoder() {
 		e.Close()
 		return nil, fmt.Errorf("%s: %w", file.Shards[0], llama.ErrNotGenerative)
+	}
+	if model.TrainedContext() < 0 || model.Window() < 0 { // they size contexts that no rehearsal has tried
+		e.Close()
+		return nil, fmt.Errorf("%s: its context_length or sliding_window is over two billion tokens; download it again", file.Shards[0])
 	}
 	return e, nil
 }

@@ -52,34 +52,14 @@ func (e *Engine) overrideExpertsUsed() error {
 	if used > experts {
 		return fmt.Errorf("%d experts cannot be used, as the model has %d", used, experts)
 	}
-	if used > e.metadata("expert_used_count") {
-		if err := e.checkGraphRoom(used); err != nil {
-			return err
-		}
-	}
-	model, err := llama.LoadHollow(e.File.Shards, e.overrides())
+	_, model, err := loadRehearsed(e.File.Shards[0], e.overrides(), func(_ string, cause error) error {
+		return fmt.Errorf("%d experts cannot be used, as llama.cpp then fails (%w): choose a number nearer to the model's own", used, cause)
+	})
 	if err != nil {
-		return fmt.Errorf("llama.cpp cannot run the model with %d experts: %w", used, err)
+		return err
 	}
 	e.Model.Close()
 	e.Model = model
-	return nil
-}
-
-// checkGraphRoom refuses so many experts that llama.cpp would end the process. Its
-// graphs have room for eight tensors a weight, and each expert adds two to a layer.
-func (e *Engine) checkGraphRoom(used int) error {
-	survey := moe.NewSurvey(e.Model)
-	if err := e.measureContext(survey); err != nil || len(survey.Layers) == 0 {
-		return err
-	}
-	room := max(0, max(1024, 8*len(e.Model.Weights))-survey.Tensors)
-	for _, layer := range survey.Layers {
-		room += 2 * layer.Used
-	}
-	if most := room / 2 / len(survey.Layers); used > most {
-		return fmt.Errorf("%d experts cannot be used: llama.cpp has room for %d a token in this model's graph", used, most)
-	}
 	return nil
 }
 

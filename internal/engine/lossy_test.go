@@ -2,9 +2,9 @@ package engine
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 	"slices"
+	"sort"
 	"strings"
 	"testing"
 	"unsafe"
@@ -71,15 +71,22 @@ func TestExpertsUsedEqualsStock(t *testing.T) {
 func TestEveryNumberOfExpertsRunsOrIsRefused(t *testing.T) {
 	for _, arch := range routers {
 		path := synthtest.Model(t, synth.Spec{Architecture: arch, Layers: 12, Experts: 32, ExpertTypes: types(llama.Q4_0)})
-		config := lossy(moe.Lossy{ExpertsUsed: 32}, 0)
-		_, err := tryOpen(t, path, config)
-		if _, most, _ := strings.Cut(fmt.Sprint(err), "has room for "); err != nil {
-			if _, _ = fmt.Sscan(most, &config.Lossy.ExpertsUsed); config.Lossy.ExpertsUsed <= 4 || config.Lossy.ExpertsUsed == 32 {
-				t.Fatalf("%s: %v", arch, err)
+		const own = 4
+		more := sort.Search(32-own, func(i int) bool {
+			e, err := Inspect(path)
+			if err != nil {
+				t.Fatal(err)
 			}
-		} else if arch == synth.Split {
-			t.Errorf("%s has room for every expert", arch)
+			defer e.Close()
+			if err = e.Prepare(lossy(moe.Lossy{ExpertsUsed: own + 1 + i}, 0)); err != nil && !strings.Contains(err.Error(), "experts cannot be used") {
+				t.Fatal(err)
+			}
+			return err != nil
+		})
+		if more == 0 || arch == synth.Split && own+more == 32 {
+			t.Errorf("%s has room for %d experts", arch, own+more)
 		}
+		config := lossy(moe.Lossy{ExpertsUsed: own + more}, 0)
 		mustMatch(t, open(t, path, config), stock(t, path, config, 3))
 	}
 }

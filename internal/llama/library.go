@@ -34,6 +34,7 @@ func (e *VersionError) Error() string {
 var (
 	loadMu  sync.Mutex
 	loaded  *release
+	library Library
 	variant string
 )
 
@@ -83,7 +84,7 @@ func Load(lib Library) error {
 	if err := findOps(); err != nil {
 		return fmt.Errorf("load %s: %w", lib.Base, err)
 	}
-	loaded = &releases[known]
+	loaded, library = &releases[known], lib
 	return nil
 }
 
@@ -106,8 +107,14 @@ func shortenBarrierSpin() (restore func()) {
 // Version returns the version of the loaded llama.cpp.
 func Version() string { return loaded.llama }
 
+// Loaded returns what Load has bound.
+func Loaded() Library { return library }
+
+// BuiltIn is the CPUVariant of a build that links its one CPU backend.
+const BuiltIn = "built-in"
+
 // CPUVariant names the build of ggml's CPU backend that is in use.
-func CPUVariant() string { return cmp.Or(variant, "built-in") }
+func CPUVariant() string { return cmp.Or(variant, BuiltIn) }
 
 func version(handles []uintptr, symbol string) string {
 	var get func() string

@@ -33,6 +33,9 @@ type Spec struct {
 	NoTemplate bool
 	// PreTokenizer makes the vocabulary a byte-level BPE that splits words as llama.cpp does for this name, such as "gpt-4o".
 	PreTokenizer string
+
+	// Edit, if set, changes the metadata before it is written.
+	Edit func([]gguf.Key) []gguf.Key
 }
 
 // Write writes a small model and returns the paths of its shards. The same Spec gives the same bytes.
@@ -62,6 +65,9 @@ func Write(path string, s Spec) (shards []string, err error) {
 	}
 	b := newBuilder(s)
 	build(b)
+	if s.Edit != nil {
+		b.file.Metadata = s.Edit(b.file.Metadata)
+	}
 	return gguf.Write(context.Background(), path, misaligned(b.file), nil)
 }
 
