@@ -3,6 +3,7 @@ package bigmoe
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -138,7 +139,7 @@ func (g *generation) decode(ctx context.Context, sampler *llama.Sampler, parser 
 	for {
 		token, err := sampler.Sample(ctx, g.engine.Context.Logits(-1), parser.InAnswer())
 		if err != nil {
-			return err
+			return fmt.Errorf("%s: %w", g.info.Path, err)
 		}
 		if elapsed := time.Since(g.start); len(result.Tokens) == 0 {
 			result.Stats.FirstToken = telemetry.Measured(elapsed)

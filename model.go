@@ -98,7 +98,7 @@ func prepare(ctx context.Context, path string, options Options, finish func(*eng
 // request before any weight is read if it cannot be served.
 func contextFor(ctx context.Context, e *engine.Engine, r Request, asked int) (int, error) {
 	trained := cmp.Or(e.Model.TrainedContext(), plan.MaxContext)
-	p, err := r.prompt(ctx, prompt.NewBuilder(e.Model), cmp.Or(asked, trained))
+	p, err := r.prompt(ctx, prompt.NewBuilder(e.File.Shards[0], e.Model), cmp.Or(asked, trained))
 	if err != nil || asked != 0 || r.MaxTokens == 0 && len(p.Tokens) <= plan.ContextUnit {
 		return asked, err
 	}
@@ -126,7 +126,7 @@ func (m *Model) load(ctx context.Context) error {
 	store := m.options.store(e) // not under the lock: it may call Notice, which may wait for a caller of Info
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.engine, m.prompts = e, prompt.NewBuilder(e.Model)
+	m.engine, m.prompts = e, prompt.NewBuilder(e.File.Shards[0], e.Model)
 	m.session = session.New(e, m.options.checkpoints(), store, m.options.notice)
 	m.info = describe(e, m.prompts, m.options, time.Since(start))
 	return nil

@@ -67,7 +67,9 @@ func (r Request) promptStart(ctx context.Context, b *prompt.Builder, length, kee
 	default:
 		p, err = b.Chat(ctx, chat.Request{Messages: r.Messages, Tools: r.Tools, Thinking: r.Thinking, ReasoningEffort: r.ReasoningEffort, Structured: r.structured()}, keep)
 	}
-	if err == nil && p.Length >= length {
+	if _, broken := errors.AsType[*chat.TemplateError](err); broken {
+		err = fmt.Errorf("%s: %w", b.Path, err)
+	} else if err == nil && p.Length >= length {
 		err = &RequestError{Err: &TooLongError{Tokens: p.Length, Context: length}}
 	}
 	return p, err

@@ -7,7 +7,6 @@ import (
 	"math"
 	"math/rand/v2"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -139,9 +138,6 @@ var fatalDamages = map[string]string{
 	"dense/llama.context_length/huge":                       "context_length",
 }
 
-// failedRequest matches the errors of a model that loads, but whose template or output is of no use.
-var failedRequest = regexp.MustCompile(`error: the model's (output|(chat )?template)`)
-
 func TestDamagedHeaderAnswersOrIsRefused(t *testing.T) {
 	const sample = 40
 	all, found := damages(t), 0
@@ -164,7 +160,7 @@ func TestDamagedHeaderAnswersOrIsRefused(t *testing.T) {
 				return
 			}
 			log := c.log.String()
-			named := strings.Contains(log, path) || !fatal && failedRequest.MatchString(log)
+			named := strings.Contains(log, path)
 			if t.Logf("%v: %.500s", err, log); c.ProcessState.ExitCode() != 1 || !named || !strings.Contains(log, words) {
 				t.Errorf("want an error that names the file and says %q", words)
 			}

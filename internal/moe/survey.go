@@ -22,13 +22,10 @@ type Survey struct {
 	weights map[*llama.Tensor]bool
 	roles   map[*llama.Tensor]Role
 	ids     *llama.Tensor
-	tensors map[*llama.Tensor]bool
 	buffers map[llama.Buffer]bool // true for those that hold state between batches
 
 	// Layers lists the routings of one token, in the order they are computed.
 	Layers []LayerShape
-	// Tensors is the most nodes and sources in any graph.
-	Tensors int
 	// Work is what the graphs have for kernels to do.
 	Work kernel.Work
 }
@@ -56,11 +53,10 @@ func (s *Survey) Measure(params llama.ContextParams, tokens int) (Footprint, err
 		return Footprint{}, err
 	}
 	defer ctx.Close()
-	s.Layers, s.ids, s.tensors, s.buffers = nil, nil, map[*llama.Tensor]bool{}, map[llama.Buffer]bool{}
+	s.Layers, s.ids, s.buffers = nil, nil, map[llama.Buffer]bool{}
 	if err := ctx.Decode(make([]llama.Token, tokens), 1); err != nil {
 		return Footprint{}, err
 	}
-	s.Tensors = max(s.Tensors, len(s.tensors))
 	var f Footprint
 	for buffer, isState := range s.buffers {
 		if isState {
@@ -77,14 +73,13 @@ func (s *Survey) Role(weight *llama.Tensor) Role { return s.roles[weight] }
 
 // Visit implements llama.Hook.
 func (s *Survey) Visit(_ *llama.Context, node *llama.Tensor, _ bool) {
-	if s.tensors[node] = true; node.ViewSrc == nil {
+	if node.ViewSrc == nil {
 		s.buffers[node.Buffer()] = false
 	}
 	for i, source := range node.Src {
 		if source == nil {
 			continue
 		}
-		s.tensors[source] = true
 		if weight := source.Base(); s.weights[weight] {
 			role := roleIn(node, i)
 			if earlier, seen := s.roles[weight]; seen && earlier != role {

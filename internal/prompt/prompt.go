@@ -17,6 +17,7 @@ import (
 
 // A Builder makes the prompts of one model. It is safe for concurrent use.
 type Builder struct {
+	Path string // of the model, for errors
 	tokenizer
 	template *chat.Template
 	broken   error         // why a model with a template has none here
@@ -36,8 +37,8 @@ type Prompt struct {
 }
 
 // NewBuilder prepares the model's chat template, if it has one.
-func NewBuilder(model *llama.Model) *Builder {
-	b, source := &Builder{tokenizer: tokenizer{vocab: model.Vocab}, openers: map[rune]bool{}}, model.ChatTemplate()
+func NewBuilder(path string, model *llama.Model) *Builder {
+	b, source := &Builder{Path: path, tokenizer: tokenizer{vocab: model.Vocab}, openers: map[rune]bool{}}, model.ChatTemplate()
 	if !b.vocab.HasTokenizer() {
 		return b
 	}

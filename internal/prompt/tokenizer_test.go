@@ -132,7 +132,7 @@ func (v vocabulary) builder(t testing.TB) *Builder {
 		t.Fatal(err)
 	}
 	t.Cleanup(model.Close)
-	return NewBuilder(model)
+	return NewBuilder("", model)
 }
 
 // hardText has spellings whole and in part, long runs, and stretches that repeat across several windows.

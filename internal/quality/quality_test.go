@@ -56,7 +56,7 @@ func stockChances(t *testing.T, path string, used, n int) (chances [][]float64, 
 	e, err := engine.Inspect(path)
 	must(t, err)
 	defer e.Close()
-	p, err := prompt.NewBuilder(e.Model).Text(t.Context(), Sample, len(Sample)+1)
+	p, err := prompt.NewBuilder(e.File.Shards[0], e.Model).Text(t.Context(), Sample, len(Sample)+1)
 	must(t, err)
 	must(t, e.Prepare(engine.Config{Request: plan.Request{Stock: true, Threads: 1, Context: n + 1}, Lossy: moe.Lossy{ExpertsUsed: used}}))
 	must(t, e.Load(t.Context(), nil))

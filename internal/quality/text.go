@@ -141,7 +141,7 @@ func (s *scorer) tokenize(ctx context.Context, e *engine.Engine) error {
 		return nil
 	}
 	const longToken = 32 // bytes; the rest of a long text need not be tokenized
-	p, err := prompt.NewBuilder(e.Model).Text(ctx, cmp.Or(s.text[:min(len(s.text), longToken*s.limit)], " "), s.limit+1)
+	p, err := prompt.NewBuilder(e.File.Shards[0], e.Model).Text(ctx, cmp.Or(s.text[:min(len(s.text), longToken*s.limit)], " "), s.limit+1)
 	if err != nil {
 		return err
 	}
