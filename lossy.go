@@ -4,13 +4,13 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/bigmoe/bigmoe/internal/moe"
+	"github.com/bigmoe/bigmoe/internal/base"
 )
 
 // Lossy holds the options that change answers to gain speed: ExpertsUsed,
 // DropCold and CacheAware. Its zero value is lossless. From a cold start with
 // the same cache size, the same requests give the same answers.
-type Lossy = moe.Lossy
+type Lossy = base.Lossy
 
 // Fidelity returns "lossless", or "lossy" and the options that make it so.
 func (i Info) Fidelity() string {

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bigmoe/bigmoe/internal/base"
 	"github.com/bigmoe/bigmoe/internal/llamatest"
-	"github.com/bigmoe/bigmoe/internal/moe"
 )
 
 // llama.cpp writes a tiny model of every architecture that it knows.
@@ -36,7 +36,7 @@ func TestEveryArchitecture(t *testing.T) {
 			}
 			if v.StreamedBytes > 0 {
 				streamed++
-				_, err := tryOpen(t, path, lossy(moe.Lossy{CacheAware: 0.15}, 0))
+				_, err := tryOpen(t, path, lossy(base.Lossy{CacheAware: 0.15}, 0))
 				if refused := err != nil && strings.Contains(err.Error(), "two banks"); refused != (entry.Name() == "grovemoe-moe.gguf") {
 					t.Errorf("with cache-aware routing: %v", err)
 				}

@@ -7,7 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/bigmoe/bigmoe/internal/flash"
-	"github.com/bigmoe/bigmoe/internal/moe"
+	"github.com/bigmoe/bigmoe/internal/moe/graph"
 	"github.com/bigmoe/bigmoe/internal/offheap"
 	"github.com/bigmoe/bigmoe/internal/plan"
 )
@@ -23,7 +23,7 @@ func (e *Engine) denseRuns() []run {
 	var runs []run
 	align := e.config.Flash.Alignment()
 	for _, w := range e.weights {
-		if w.role != moe.Dense || w.Size == 0 {
+		if w.role != graph.Dense || w.Size == 0 {
 			continue
 		}
 		if n := len(runs); n == 0 || runs[n-1].file != e.files.Shards[w.Shard] || w.Offset > runs[n-1].offset+runs[n-1].size+align ||

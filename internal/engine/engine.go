@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/bigmoe/bigmoe/internal/base"
 	"github.com/bigmoe/bigmoe/internal/expertcache"
 	"github.com/bigmoe/bigmoe/internal/flash"
 	"github.com/bigmoe/bigmoe/internal/kernel"
 	"github.com/bigmoe/bigmoe/internal/llama"
 	"github.com/bigmoe/bigmoe/internal/modelfile"
 	"github.com/bigmoe/bigmoe/internal/moe"
+	"github.com/bigmoe/bigmoe/internal/moe/graph"
 	"github.com/bigmoe/bigmoe/internal/offheap"
 	"github.com/bigmoe/bigmoe/internal/plan"
 	"github.com/bigmoe/bigmoe/internal/telemetry"
@@ -20,7 +22,7 @@ import (
 type Config struct {
 	plan.Request
 	Flash flash.Options
-	Lossy moe.Lossy
+	Lossy base.Lossy
 
 	NoLookahead, NoKernels bool
 	PlainReaders           bool // even where the OS has asynchronous reads
@@ -85,12 +87,12 @@ func (e *Engine) Load(ctx context.Context, progress func(done, total int64)) (er
 
 func (e *Engine) attachSeam() (err error) {
 	config := moe.Config{
-		Weights: e.Model.Weights, Banks: e.bankNumbers(), Tables: map[*llama.Tensor]moe.Extent{}, BetweenLayers: e.Relieve,
+		Weights: graph.Weights{All: e.Model.Weights, Banks: e.bankNumbers(), Tables: map[*llama.Tensor]graph.Extent{}}, BetweenLayers: e.Relieve,
 		Threads: e.Plan.Threads, Lookahead: !e.config.NoLookahead, Kernels: !e.config.NoKernels, Lossy: e.config.Lossy,
 	}
 	for _, w := range e.weights {
-		if w.role == moe.Table {
-			config.Tables[w.tensor] = moe.Extent{File: e.files.Shards[w.Shard], Offset: w.Offset}
+		if w.role == graph.Table {
+			config.Weights.Tables[w.tensor] = graph.Extent{File: e.files.Shards[w.Shard], Offset: w.Offset}
 		}
 	}
 	e.queue = flash.NewQueue(e.Plan.Readers, !e.config.PlainReaders)
@@ -108,13 +110,12 @@ func (e *Engine) attachSeam() (err error) {
 }
 
 // resetSimulation gives the seam an empty simulated cache, if a lossy option needs one.
-func (e *Engine) resetSimulation() (err error) {
-	if e.seam.Simulation != nil {
-		e.seam.Simulation.Close()
+func (e *Engine) resetSimulation() error {
+	if !e.config.Lossy.NeedsCache() {
+		return nil
 	}
-	if e.config.Lossy.NeedsCache() {
-		e.seam.Simulation, err = expertcache.NewSimulation(e.banks(), e.Plan.Cache, e.config.Flash.Alignment())
-	}
+	simulation, err := expertcache.NewSimulation(e.banks(), e.Plan.Cache, e.config.Flash.Alignment())
+	e.seam.Simulate(simulation)
 	return err
 }
 
@@ -130,9 +131,6 @@ func (e *Engine) Close() {
 		e.stopTouching()
 		e.seam.Close()
 		e.cache.Close()
-		if e.seam.Simulation != nil {
-			e.seam.Simulation.Close()
-		}
 	}
 	e.Model.Close()
 	for i := range e.memory {

@@ -15,7 +15,7 @@ import (
 	"github.com/bigmoe/bigmoe/internal/flash"
 	"github.com/bigmoe/bigmoe/internal/llama"
 	"github.com/bigmoe/bigmoe/internal/machine"
-	"github.com/bigmoe/bigmoe/internal/moe"
+	"github.com/bigmoe/bigmoe/internal/moe/graph"
 	"github.com/bigmoe/bigmoe/internal/synth"
 	"github.com/bigmoe/bigmoe/internal/synth/synthtest"
 )
@@ -218,7 +218,7 @@ func TestAWeightOnDiskIsNeverComputedOn(t *testing.T) {
 	}
 	for i := range e.weights {
 		if e.weights[i].Name == name {
-			e.weights[i].role = moe.Table
+			e.weights[i].role = graph.Table
 		}
 	}
 	if err := e.Load(t.Context(), nil); err != nil {

@@ -11,7 +11,7 @@ import (
 	"github.com/bigmoe/bigmoe/internal/llama"
 	"github.com/bigmoe/bigmoe/internal/machine"
 	"github.com/bigmoe/bigmoe/internal/modelfile"
-	"github.com/bigmoe/bigmoe/internal/moe"
+	"github.com/bigmoe/bigmoe/internal/moe/graph"
 	"github.com/bigmoe/bigmoe/internal/offheap"
 	"github.com/bigmoe/bigmoe/internal/plan"
 )
@@ -68,7 +68,7 @@ func (e *Engine) Prepare(config Config) error {
 // a short one, attention's scratch memory reuses the feed-forward's, and its growth does not show.
 func (e *Engine) measureLongContext() error {
 	params := llama.ContextParams{Length: e.Plan.Context, Batch: plan.BaseBatch, Threads: 1, AllLogits: e.config.AllLogits}
-	long, err := moe.NewSurvey(e.Model).Measure(params, 1)
+	long, err := graph.NewSurvey(e.Model).Measure(params, 1)
 	e.Facts.Compute = plan.Line{Fixed: long.Compute}
 	return err
 }
@@ -77,7 +77,7 @@ func (e *Engine) survey() error {
 	if err := e.overrideExpertsUsed(); err != nil {
 		return err
 	}
-	survey := moe.NewSurvey(e.Model)
+	survey := graph.NewSurvey(e.Model)
 	if err := e.measureContext(survey); err != nil {
 		return err
 	}
@@ -91,7 +91,7 @@ func (e *Engine) survey() error {
 
 // measureContext finds a context's size from two short ones, since llama.cpp
 // touches all of a context as it creates it, and the real one may not fit.
-func (e *Engine) measureContext(survey *moe.Survey) error {
+func (e *Engine) measureContext(survey *graph.Survey) error {
 	// Past the sliding window, if the context reaches that far, growth is linear.
 	short := offheap.RoundUp(min(e.Model.Window()+plan.BaseBatch, cmp.Or(e.config.Context, plan.DefaultContext)), plan.BaseBatch)
 	const further = plan.ContextUnit
@@ -118,25 +118,25 @@ func (e *Engine) measureContext(survey *moe.Survey) error {
 type weight struct {
 	tensor *llama.Tensor
 	modelfile.Tensor
-	role moe.Role
+	role graph.Role
 }
 
-func (e *Engine) sortWeights(survey *moe.Survey) error {
+func (e *Engine) sortWeights(survey *graph.Survey) error {
 	m := &e.Facts
 	for _, t := range e.Model.Weights {
 		w := weight{tensor: t, Tensor: e.File.Tensors[t.Name()], role: survey.Role(t)}
 		if w.Size != t.Bytes() || w.Type != t.Type {
 			return fmt.Errorf("llama.cpp's tensor %q is not the one in the file", t.Name())
 		}
-		if w.role == moe.Table && w.Size < e.File.Size/256 { // not worth a read for every token
-			w.role = moe.Dense
+		if w.role == graph.Table && w.Size < e.File.Size/256 { // not worth a read for every token
+			w.role = graph.Dense
 		}
 		switch w.role {
-		case moe.Dense:
+		case graph.Dense:
 			m.Dense += w.Size
-		case moe.Table:
+		case graph.Table:
 			m.Tables += w.Size
-		case moe.Experts:
+		case graph.Experts:
 			m.Experts += w.Size
 		}
 		e.weights = append(e.weights, w)
@@ -152,7 +152,7 @@ func (e *Engine) sortWeights(survey *moe.Survey) error {
 // banks lists the expert tensors in file order, with their files once those are open.
 func (e *Engine) banks() (banks []expertcache.Bank) {
 	for _, w := range e.weights {
-		if w.role != moe.Experts {
+		if w.role != graph.Experts {
 			continue
 		}
 		bank := expertcache.Bank{Offset: w.Offset, Size: w.tensor.NB[2], Experts: int(w.tensor.NE[2])}
@@ -167,7 +167,7 @@ func (e *Engine) banks() (banks []expertcache.Bank) {
 func (e *Engine) bankNumbers() map[*llama.Tensor]int {
 	numbers := map[*llama.Tensor]int{}
 	for _, w := range e.weights {
-		if w.role == moe.Experts {
+		if w.role == graph.Experts {
 			numbers[w.tensor] = len(numbers)
 		}
 	}

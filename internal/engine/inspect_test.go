@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/bigmoe/bigmoe/internal/llama"
-	"github.com/bigmoe/bigmoe/internal/moe"
+	"github.com/bigmoe/bigmoe/internal/moe/graph"
 	"github.com/bigmoe/bigmoe/internal/offheap"
 	"github.com/bigmoe/bigmoe/internal/plan"
 	"github.com/bigmoe/bigmoe/internal/synth"
@@ -22,7 +22,7 @@ func mustPlanALongContext(t *testing.T, path string) {
 	if err := e.Prepare(Config{Request: plan.Request{Context: 16384, Batch: plan.BaseBatch}}); err != nil {
 		t.Fatal(err)
 	}
-	need, err := moe.NewSurvey(e.Model).Measure(llama.ContextParams{Length: e.Plan.Context, Batch: e.Plan.Batch, Threads: 1}, 1)
+	need, err := graph.NewSurvey(e.Model).Measure(llama.ContextParams{Length: e.Plan.Context, Batch: e.Plan.Batch, Threads: 1}, 1)
 	if err != nil || need.State+need.Compute > e.Plan.State+e.Plan.Compute {
 		t.Errorf("planned %d of state and %d to compute, for %+v, %v", e.Plan.State, e.Plan.Compute, need, err)
 	}

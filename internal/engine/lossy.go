@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/bigmoe/bigmoe/internal/base"
 	"github.com/bigmoe/bigmoe/internal/llama"
-	"github.com/bigmoe/bigmoe/internal/moe"
 )
 
 // Check refuses a configuration that no model could run with.
@@ -19,7 +19,7 @@ func (c Config) Check() error {
 }
 
 // Lossy returns the lossy options in force. Asking for the model's own number of experts is not one.
-func (e *Engine) Lossy() moe.Lossy {
+func (e *Engine) Lossy() base.Lossy {
 	l := e.config.Lossy
 	if l.ExpertsUsed == e.metadata("expert_used_count") {
 		l.ExpertsUsed = 0
@@ -66,7 +66,7 @@ func (e *Engine) overrideExpertsUsed() error {
 // checkLayers refuses lossy options that the surveyed layers would ignore.
 func (e *Engine) checkLayers() error {
 	switch l := e.Lossy(); {
-	case l != (moe.Lossy{}) && len(e.Layers) == 0:
+	case l != (base.Lossy{}) && len(e.Layers) == 0:
 		return errors.New("the model has no experts for a lossy option to act on")
 	case l.ExpertsUsed != 0 && slices.ContainsFunc(e.Layers, func(layer Layer) bool { return layer.Used != l.ExpertsUsed }):
 		return errors.New("the number of experts that this model uses cannot be changed")

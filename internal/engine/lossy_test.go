@@ -9,8 +9,8 @@ import (
 	"testing"
 	"unsafe"
 
+	"github.com/bigmoe/bigmoe/internal/base"
 	"github.com/bigmoe/bigmoe/internal/llama"
-	"github.com/bigmoe/bigmoe/internal/moe"
 	"github.com/bigmoe/bigmoe/internal/synth"
 	"github.com/bigmoe/bigmoe/internal/synth/synthtest"
 )
@@ -35,7 +35,7 @@ func generated(t *testing.T, e *Engine, tokens []llama.Token) (logits [][]float3
 
 func same(a, b [][]float32) bool { return slices.EqualFunc(a, b, slices.Equal) }
 
-func lossy(l moe.Lossy, cache int64) Config {
+func lossy(l base.Lossy, cache int64) Config {
 	config := small()
 	config.Lossy, config.Cache = l, cache
 	return config
@@ -47,7 +47,7 @@ func TestZeroStrengthIsLossless(t *testing.T) {
 		path := synthtest.Model(t, synth.Spec{Architecture: arch})
 		want := generated(t, open(t, path, small()), tokens)
 		// The least strength above zero runs all of the machinery.
-		for _, l := range []moe.Lossy{{ExpertsUsed: 4}, {DropCold: 1e-300, DropInPrefill: true}, {CacheAware: 1e-300}} {
+		for _, l := range []base.Lossy{{ExpertsUsed: 4}, {DropCold: 1e-300, DropInPrefill: true}, {CacheAware: 1e-300}} {
 			if !same(generated(t, open(t, path, lossy(l, 2<<20)), tokens), want) {
 				t.Errorf("%s, %+v: the logits changed", arch, l)
 			}
@@ -58,7 +58,7 @@ func TestZeroStrengthIsLossless(t *testing.T) {
 func TestExpertsUsedEqualsStock(t *testing.T) {
 	for _, arch := range routers {
 		path := synthtest.Model(t, synth.Spec{Architecture: arch})
-		config := lossy(moe.Lossy{ExpertsUsed: 2}, 2<<20)
+		config := lossy(base.Lossy{ExpertsUsed: 2}, 2<<20)
 		want := stock(t, path, config, 20)
 		mustMatch(t, open(t, path, config), want)
 		if v, _ := open(t, path, small()).compare(t.Context(), want); v.Different == 0 {
@@ -78,7 +78,7 @@ func TestEveryNumberOfExpertsRunsOrIsRefused(t *testing.T) {
 				t.Fatal(err)
 			}
 			defer e.Close()
-			if err = e.Prepare(lossy(moe.Lossy{ExpertsUsed: own + 1 + i}, 0)); err != nil && !strings.Contains(err.Error(), "experts cannot be used") {
+			if err = e.Prepare(lossy(base.Lossy{ExpertsUsed: own + 1 + i}, 0)); err != nil && !strings.Contains(err.Error(), "experts cannot be used") {
 				t.Fatal(err)
 			}
 			return err != nil
@@ -86,7 +86,7 @@ func TestEveryNumberOfExpertsRunsOrIsRefused(t *testing.T) {
 		if more == 0 || arch == synth.Split && own+more == 32 {
 			t.Errorf("%s has room for %d experts", arch, own+more)
 		}
-		config := lossy(moe.Lossy{ExpertsUsed: own + more}, 0)
+		config := lossy(base.Lossy{ExpertsUsed: own + more}, 0)
 		mustMatch(t, open(t, path, config), stock(t, path, config, 3))
 	}
 }
@@ -96,7 +96,7 @@ func TestLossyRepeatsUnderRandomDelays(t *testing.T) {
 	for _, arch := range routers {
 		path := synthtest.Model(t, synth.Spec{Architecture: arch})
 		lossless := generated(t, open(t, path, small()), tokens)
-		for _, l := range []moe.Lossy{{DropCold: 1}, {CacheAware: 0.3}, {ExpertsUsed: 3, DropCold: 0.9, DropInPrefill: true, CacheAware: 0.15}} {
+		for _, l := range []base.Lossy{{DropCold: 1}, {CacheAware: 0.3}, {ExpertsUsed: 3, DropCold: 0.9, DropInPrefill: true, CacheAware: 0.15}} {
 			config := lossy(l, 2<<20)
 			first := generated(t, open(t, path, config), tokens)
 			config.PlainReaders, config.Flash.Intercept, config.Readers = true, jitter(3), 7
@@ -110,7 +110,7 @@ func TestLossyRepeatsUnderRandomDelays(t *testing.T) {
 // reference applies the options inside stock llama.cpp, from their definitions and by the names of its nodes.
 // Its cache never evicts, so an expert is cached once it has been used.
 type reference struct {
-	moe.Lossy
+	base.Lossy
 	softmax    bool
 	generating bool
 	worker     *llama.Worker
@@ -222,7 +222,7 @@ func TestLossyMatchesAReference(t *testing.T) {
 		defer model.Close()
 		worker := llama.NewWorker()
 		defer worker.Close()
-		for _, l := range []moe.Lossy{{DropCold: 1}, {CacheAware: 0.3}} {
+		for _, l := range []base.Lossy{{DropCold: 1}, {CacheAware: 0.3}} {
 			r := &reference{Lossy: l, softmax: arch == synth.Split, worker: worker, layers: map[string]*referenceLayer{}}
 			ctx, err := model.NewContext(llama.ContextParams{Length: 256, Batch: 32, Threads: 2, AllLogits: true, Hook: r})
 			if err == nil {
@@ -249,15 +249,15 @@ func TestLossyOptionsThatCannotActAreRefused(t *testing.T) {
 	dense, one := synthtest.Model(t, synth.Spec{Architecture: synth.Dense}), synthtest.Model(t, synth.Spec{Used: 1})
 	for _, c := range []struct {
 		path  string
-		lossy moe.Lossy
+		lossy base.Lossy
 		cause string
 	}{
-		{dense, moe.Lossy{DropCold: 0.5}, "no experts"},
-		{dense, moe.Lossy{ExpertsUsed: 2}, "has 0"},
-		{one, moe.Lossy{ExpertsUsed: 17}, "has 16"},
-		{one, moe.Lossy{DropCold: 0.5}, "two or more experts"},
-		{one, moe.Lossy{CacheAware: 0.5}, "two or more experts"},
-		{one, moe.Lossy{CacheAware: math.NaN()}, "between 0 and 1"},
+		{dense, base.Lossy{DropCold: 0.5}, "no experts"},
+		{dense, base.Lossy{ExpertsUsed: 2}, "has 0"},
+		{one, base.Lossy{ExpertsUsed: 17}, "has 16"},
+		{one, base.Lossy{DropCold: 0.5}, "two or more experts"},
+		{one, base.Lossy{CacheAware: 0.5}, "two or more experts"},
+		{one, base.Lossy{CacheAware: math.NaN()}, "between 0 and 1"},
 	} {
 		if _, err := tryOpen(t, c.path, lossy(c.lossy, 0)); err == nil || !strings.Contains(err.Error(), c.cause) {
 			t.Errorf("%+v: %v", c.lossy, err)

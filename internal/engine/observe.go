@@ -7,7 +7,7 @@ import (
 
 	"github.com/bigmoe/bigmoe/internal/expertcache"
 	"github.com/bigmoe/bigmoe/internal/machine"
-	"github.com/bigmoe/bigmoe/internal/moe"
+	"github.com/bigmoe/bigmoe/internal/moe/graph"
 	"github.com/bigmoe/bigmoe/internal/telemetry"
 )
 
@@ -29,10 +29,10 @@ func (l Layer) ExpertBytes() (bytes int64) {
 	return bytes
 }
 
-func (e *Engine) describeLayers(survey *moe.Survey) {
+func (e *Engine) describeLayers(survey *graph.Survey) {
 	banks, dense := e.bankNumbers(), map[int]int64{}
 	for _, w := range e.weights {
-		if w.role == moe.Dense {
+		if w.role == graph.Dense {
 			dense[blockOf(w.Name)] += w.Size
 		}
 	}
@@ -99,7 +99,7 @@ func (e *Engine) Trace(last int, keep bool) (t Trace) {
 		layer = max(0, slices.IndexFunc(e.Layers, func(l Layer) bool { return slices.Contains(l.banks, bank) }))
 		return layer, slices.Index(e.Layers[layer].banks, bank)
 	}
-	for _, r := range e.seam.Routes(keep) {
+	for _, r := range e.seam.Notes(keep) {
 		layer, _ := locate(r.Bank)
 		t.Routes = append(t.Routes, Route{layer, last - r.Age, r.Rank, r.Expert, r.Weight, r.Residency, r.Dropped})
 	}

@@ -1,270 +1,127 @@
-// Package moe is the seam between llama.cpp and the expert cache. It takes
-// over the graph nodes that use weights on disk, and those that our kernels do
-// faster, and computes them on ggml's own threads with ggml's bits.
+// Package moe is the seam between llama.cpp and the expert cache. graph takes over
+// the nodes that use weights on disk, and those that our kernels do faster; route
+// asks the cache for a layer's experts; and compute computes the nodes with ggml's bits.
 package moe
 
 import (
-	"fmt"
-	"slices"
+	"cmp"
 	"sync/atomic"
 	"time"
 
+	"github.com/bigmoe/bigmoe/internal/base"
 	"github.com/bigmoe/bigmoe/internal/expertcache"
-	"github.com/bigmoe/bigmoe/internal/flash"
 	"github.com/bigmoe/bigmoe/internal/kernel"
 	"github.com/bigmoe/bigmoe/internal/llama"
-	"github.com/bigmoe/bigmoe/internal/offheap"
+	"github.com/bigmoe/bigmoe/internal/moe/compute"
+	"github.com/bigmoe/bigmoe/internal/moe/graph"
+	"github.com/bigmoe/bigmoe/internal/moe/route"
 )
 
-// Config says where a model's weights are.
+// Config says where a model's weights are and how to compute with them.
 type Config struct {
-	Weights []*llama.Tensor
-	Banks   map[*llama.Tensor]int // each streamed tensor's bank in Cache
-	Tables  map[*llama.Tensor]Extent
+	Weights graph.Weights
 	Cache   *expertcache.Cache
 
 	Threads   int
 	Lookahead bool
 	Kernels   bool // ours, where they have ggml's bits
-
-	Lossy      Lossy
-	Simulation *expertcache.Simulation // decides what is cached, for lossy options
+	Lossy     base.Lossy
 	// BetweenLayers is called on a compute thread while no slice is in use.
 	BetweenLayers func()
 }
 
-// Extent locates a tensor on disk.
-type Extent struct {
-	File   *flash.File
-	Offset int64
-}
-
-// Seam is the llama.Hook of one context.
+// Seam is the llama.Hook of one context. It only calls its parts in order, and each says which threads may use it.
 type Seam struct {
-	Config
-	isWeight map[*llama.Tensor]bool
-	spaces   []*kernel.Workspace // one for each thread
-	rows     []offheap.Buffer    // likewise
-	ctx      *llama.Context
-
-	graph   graph
-	product product
-	routing routing
-	ahead   lookahead
-
-	generating bool // the batch is a generated token
-	steering   steering
-	routes     []Route
-	noting     bool
-
-	stalled   atomic.Int64 // nanoseconds, summed over threads
-	usualWait atomic.Int64 // nanoseconds
-	percent   atomic.Int32 // of the running batch's jobs
-	err       atomic.Pointer[error]
-}
-
-// graph is what Visit has learnt of the graph that llama.cpp is running.
-type graph struct {
-	nodes  []*llama.Tensor
-	jobs   []job
-	layers []layer
-	input  *llama.Tensor // of the last product, unless overwritten since
-	err    error
-}
-
-// A job is a node that the seam computes.
-type job struct {
-	node      *llama.Tensor
-	original  llama.Tensor // as it was before it was taken over
-	role      Role
-	sorts     bool              // it is the router's sort, for cache-aware routing
-	attention *kernel.Attention // for a node of attention
-	layer     int               // in graph.layers, for experts
-	sameInput bool              // as the product before it
-}
-
-// A layer is the products that share one routing.
-type layer struct {
-	ids      *llama.Tensor
-	banks    []int
-	experts  int
-	firstJob int
-	position int // of the first product in graph.nodes
-	router   *router
-
-	steered       bool
-	weights       *llama.Tensor
-	weightsSought bool
+	*route.Router
+	config  Config // never changes
+	graph   *graph.Graph
+	batch   compute.Batch
+	product compute.Product
+	threads []compute.Thread // one for each of ggml's
+	percent atomic.Int32     // of the running batch's jobs; any goroutine may read it
 }
 
 // New returns a seam, which must be closed after its context.
-func New(config Config) *Seam {
-	s := &Seam{Config: config, isWeight: setOf(config.Weights), rows: make([]offheap.Buffer, config.Threads)}
-	s.ahead.depth, s.steering.ranges = 1, map[int]runningMean{}
-	for range config.Threads {
-		s.spaces = append(s.spaces, kernel.NewWorkspace())
+func New(c Config) *Seam {
+	s := &Seam{config: c, graph: graph.New(c.Weights, c.Kernels, c.Lossy.CacheAware > 0)}
+	s.Router = route.New(s.graph, c.Cache, c.Lossy)
+	s.product.Waiter, s.product.Kernels = &compute.Waiter{Cache: c.Cache, Batch: &s.batch}, c.Kernels
+	for range c.Threads {
+		s.threads = append(s.threads, compute.Thread{Workspace: kernel.NewWorkspace()})
 	}
 	return s
 }
 
 // Close frees the seam's scratch memory.
 func (s *Seam) Close() {
-	for i := range s.spaces {
-		s.spaces[i].Close()
-		s.rows[i].Free()
+	for i := range s.threads {
+		s.threads[i].Close()
 	}
-	s.product.inputs.Free()
-	s.ahead.free()
+	s.product.Free()
+	s.Router.Close()
 }
 
 // Stalled returns how long the average compute thread has waited for the disk.
-func (s *Seam) Stalled() time.Duration {
-	return time.Duration(s.stalled.Load() / int64(s.Threads))
-}
+func (s *Seam) Stalled() time.Duration { return s.product.Stalled() / time.Duration(len(s.threads)) }
 
 // Progress returns how much of the running batch is done, from 0 to 1. Any goroutine may call it.
 func (s *Seam) Progress() float64 { return float64(s.percent.Load()) / 100 }
 
 // Begin is called before each batch.
 func (s *Seam) Begin(ctx *llama.Context, tokens int, generating bool) {
-	s.ctx, s.generating = ctx, generating
-	s.err.Store(nil)
+	s.batch.Begin(ctx)
 	s.percent.Store(0)
-	s.Cache.Advance(tokens)
-	if s.Simulation != nil {
-		s.Simulation.Advance(tokens)
-	}
-	s.ahead.begin(tokens, s.Stalled())
+	s.Router.Begin(tokens, generating, s.Stalled())
 }
 
 // Fail stops the running batch. Any goroutine may call it between Begin and End.
-func (s *Seam) Fail(err error) {
-	s.ctx.Abort(true) // first, so that no node runs on the output of one that gave up
-	s.err.CompareAndSwap(nil, &err)
-}
-
-func (s *Seam) failed() bool { return s.err.Load() != nil }
+func (s *Seam) Fail(err error) { s.batch.Fail(err) }
 
 // End returns why the batch failed, if it did. llama.cpp may not have noticed.
 func (s *Seam) End() error {
-	if s.graph.err != nil {
-		s.Fail(s.graph.err)
+	if err := cmp.Or(s.batch.Err(), s.graph.Err); err != nil {
+		s.config.Cache.Abandon()
+		return err
 	}
-	if err := s.err.Load(); err != nil {
-		s.Cache.Abandon()
-		return *err
-	}
-	s.ahead.end(s.Stalled())
+	s.Router.End(s.Stalled())
 	return nil
 }
 
 // Visit implements llama.Hook.
 func (s *Seam) Visit(ctx *llama.Context, node *llama.Tensor, fresh bool) {
-	g := &s.graph
-	if fresh {
-		*g = graph{nodes: g.nodes[:0], jobs: g.jobs[:0], layers: g.layers[:0]}
-	}
-	if !node.Computed() || node.Bytes() == 0 {
-		return
-	}
-	g.nodes = append(g.nodes, node)
-	if g.input != nil && node.ViewSrc == g.input.Base() {
-		g.input = nil
-	}
-	role, err := s.roleOf(node)
-	if g.err == nil {
-		g.err = err
-	}
-	if g.err != nil {
-		node.Skip() // nothing may compute on memory that holds no weights
-		return
-	}
-	if s.Kernels {
-		if attention := kernel.ForAttention(node); attention != nil {
-			g.takeOver(ctx, job{node: node, attention: attention})
-			return
-		}
-	}
-	if role == Dense && !s.accelerates(node) {
-		return
-	}
-	j := job{node: node, role: role}
-	if role != Table {
-		j.sameInput, g.input = g.input == node.Src[1], node.Src[1]
-	}
-	if role == Experts {
-		j.layer = g.addToLayer(node, s.Banks[node.Src[0]])
-	}
-	g.takeOver(ctx, j)
-	if role == Experts && s.Lossy.CacheAware > 0 {
-		l := &g.layers[j.layer]
-		if sort := l.ids.Base(); sort.Op == llama.OpArgsort && sort.NE[0] == int64(l.experts) && sort.Src[0].Type == llama.F32 {
-			l.steered = true
-			g.takeOver(ctx, job{node: sort, sorts: true, layer: j.layer})
-		}
-	}
-}
-
-func (g *graph) takeOver(ctx *llama.Context, j job) {
-	j.original = *j.node
-	ctx.TakeOver(j.node, len(g.jobs))
-	g.jobs = append(g.jobs, j)
-}
-
-// roleOf returns Experts or Table for a node that uses such a weight as the survey saw it used.
-func (s *Seam) roleOf(node *llama.Tensor) (Role, error) {
-	role := Dense
-	for i, source := range node.Src {
-		if source == nil {
-			continue
-		}
-		if _, isBank := s.Banks[source.Base()]; isBank {
-			role = Experts
-		} else if _, isTable := s.Tables[source.Base()]; isTable {
-			role = Table
-		} else {
-			continue
-		}
-		if roleIn(node, i) != role {
-			return Dense, fmt.Errorf("%s is on disk, and this batch needs all of it for %v: run with --no-stream", source.Base().Name(), node.Op)
-		}
-	}
-	return role, nil
-}
-
-// accelerates reports whether node is a plain product with dense weights that one of our kernels serves.
-func (s *Seam) accelerates(node *llama.Tensor) bool {
-	return s.Kernels && isDenseProduct(node, s.isWeight) && kernel.ForDense(node.Src[0].Type, int(node.Src[1].NE[1])) != nil
-}
-
-func isDenseProduct(node *llama.Tensor, isWeight map[*llama.Tensor]bool) bool {
-	if node.Op != llama.OpMulMat || node.HasHint() {
-		return false
-	}
-	w, x := node.Src[0], node.Src[1]
-	return isWeight[w] && w.NE[2]*w.NE[3] == 1 && x.Type == llama.F32 && x.NB[0] == 4 && x.NE[2]*x.NE[3] == 1
-}
-
-func (g *graph) addToLayer(node *llama.Tensor, bank int) int {
-	n := len(g.layers)
-	if n == 0 || g.layers[n-1].ids != node.Src[2] || slices.Contains(g.layers[n-1].banks, bank) {
-		g.layers = append(g.layers, layer{ids: node.Src[2], experts: int(node.Src[0].NE[2]), firstJob: len(g.jobs), position: len(g.nodes) - 1})
-		n++
-	}
-	g.layers[n-1].banks = append(g.layers[n-1].banks, bank)
-	return n - 1
+	s.graph.Visit(ctx, node, fresh)
 }
 
 // Compute implements llama.Hook.
 func (s *Seam) Compute(index, thread, threads int) {
-	switch j := &s.graph.jobs[index]; {
-	case j.role == Table:
-		s.gatherRows(j.node, thread, threads)
-	case j.attention != nil:
-		j.attention.Attend(s.spaces[thread], &j.original, thread, threads, s.Cache.Poll)
-	case !j.sorts:
-		s.multiply(index, thread, threads)
+	switch j, own := &s.graph.Jobs[index], &s.threads[thread]; {
+	case j.Role == graph.Table:
+		compute.GatherRows(&s.batch, j.Node, s.graph.Tables[j.Node.Src[0]], own, thread, threads)
+	case j.Attention != nil:
+		j.Attention.Attend(own.Workspace, &j.Original, thread, threads, s.config.Cache.Poll)
+	case !j.Sorts:
+		if s.product.Arrive() {
+			s.lead(index, own.GGML, threads)
+		}
+		s.product.Multiply(j, own.Workspace, thread, threads)
 	case thread == 0:
-		s.sortAndSteer(j, s.spaces[thread].GGML)
+		s.Sort(j, own.GGML)
+	}
+}
+
+// lead is what the first thread at a product does before it computes.
+func (s *Seam) lead(index int, worker *llama.Worker, threads int) {
+	j := &s.graph.Jobs[index]
+	if j.Opens && s.batch.Err() == nil {
+		s.config.BetweenLayers()
+		if err := s.Open(j.Layer); err != nil {
+			s.Fail(err)
+		}
+	}
+	s.product.Prepare(j, s.Routing(), s.graph.Banks[j.Node.Src[0]], threads)
+	s.percent.Store(int32(100 * index / len(s.graph.Jobs)))
+	s.config.Cache.Poll()
+	if j.Opens && s.config.Lookahead && s.batch.Err() == nil { // the others are already computing
+		s.Guess(j.Layer, worker)
 	}
 }

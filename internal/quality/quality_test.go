@@ -12,9 +12,9 @@ import (
 	"testing"
 
 	"github.com/bigmoe/bigmoe"
+	"github.com/bigmoe/bigmoe/internal/base"
 	"github.com/bigmoe/bigmoe/internal/engine"
 	"github.com/bigmoe/bigmoe/internal/llamatest"
-	"github.com/bigmoe/bigmoe/internal/moe"
 	"github.com/bigmoe/bigmoe/internal/plan"
 	"github.com/bigmoe/bigmoe/internal/prompt"
 	"github.com/bigmoe/bigmoe/internal/synth"
@@ -58,7 +58,7 @@ func stockChances(t *testing.T, path string, used, n int) (chances [][]float64, 
 	defer e.Close()
 	p, err := prompt.NewBuilder(e.File.Shards[0], e.Model).Text(t.Context(), Sample, len(Sample)+1)
 	must(t, err)
-	must(t, e.Prepare(engine.Config{Request: plan.Request{Stock: true, Threads: 1, Context: n + 1}, Lossy: moe.Lossy{ExpertsUsed: used}}))
+	must(t, e.Prepare(engine.Config{Request: plan.Request{Stock: true, Threads: 1, Context: n + 1}, Lossy: base.Lossy{ExpertsUsed: used}}))
 	must(t, e.Load(t.Context(), nil))
 	for _, token := range p.Tokens[:n] {
 		_, err := e.Next(t.Context(), token)

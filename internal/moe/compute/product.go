@@ -1,4 +1,4 @@
-package moe
+package compute
 
 import (
 	"sync/atomic"
@@ -6,18 +6,24 @@ import (
 
 	"github.com/bigmoe/bigmoe/internal/expertcache"
 	"github.com/bigmoe/bigmoe/internal/kernel"
+	"github.com/bigmoe/bigmoe/internal/moe/graph"
+	"github.com/bigmoe/bigmoe/internal/moe/route"
 	"github.com/bigmoe/bigmoe/internal/offheap"
 	"github.com/bigmoe/bigmoe/internal/spin"
 )
 
-// product is the state that ggml's threads share while they compute one node.
+// A Product is the state that ggml's threads share while they compute one node.
 //
 // The first thread to arrive lays out the work. Each then sweeps the parts
 // from its own starting point, so that it streams through memory alone, and
 // takes whatever others have not reached. Parts that are still on disk are
 // passed over and come round again. ggml's barrier separates nodes, so the last
 // thread to leave can reset the state.
-type product struct {
+type Product struct {
+	*Waiter
+	Kernels bool // ours, where they have ggml's bits
+
+	// The first thread writes these before it sets ready. The others only read them.
 	kernel     kernel.Kernel
 	cols, step int // step is the rows taken at a time
 	parts      []part
@@ -26,13 +32,13 @@ type product struct {
 	inputBytes int
 	inputRows  int32 // still to be quantised for this node
 
-	_                     [64]byte // the counters below get a cache line apart from the above
+	_                     [64]byte // every thread writes the counters below, so they get a cache line apart
 	arrived, left         atomic.Int32
 	ready                 atomic.Bool
 	nextInput, inputsDone atomic.Int32
 }
 
-// A part is one expert, or one thread's share of a dense matrix.
+// A part is one expert, or one thread's share of a dense matrix. Any thread may take its rows.
 type part struct {
 	weights unsafe.Pointer // nil for an expert
 	key     expertcache.Key
@@ -43,23 +49,19 @@ type part struct {
 	_       [72]byte     // parts are written by different threads
 }
 
-func (s *Seam) multiply(index, thread, threads int) {
-	p, j := &s.product, &s.graph.jobs[index]
-	if p.arrived.Add(1) == 1 {
-		opens := j.role == Experts && s.graph.layers[j.layer].firstJob == index
-		s.prepare(j, opens, threads)
-		p.ready.Store(true)
-		s.percent.Store(int32(100 * index / len(s.graph.jobs)))
-		s.Cache.Poll()
-		if opens && s.Lookahead && !s.failed() { // the others are already computing
-			s.guess(j.layer, s.spaces[thread].GGML)
-		}
-	}
+// Free returns the product's memory to the OS.
+func (p *Product) Free() { p.inputs.Free() }
+
+// Arrive reports whether this thread is the node's first, which must call Prepare.
+func (p *Product) Arrive() bool { return p.arrived.Add(1) == 1 }
+
+// Multiply does this thread's part of the node, once it is prepared.
+func (p *Product) Multiply(j *graph.Job, space *kernel.Workspace, thread, threads int) {
 	for w := spin.Waiter(0); !p.ready.Load(); {
 		w.Pause()
 	}
 	p.quantize(j)
-	s.sweep(thread, threads)
+	p.sweep(space, thread, threads)
 	if p.left.Add(1) == int32(threads) {
 		p.ready.Store(false)
 		p.arrived.Store(0)
@@ -67,27 +69,20 @@ func (s *Seam) multiply(index, thread, threads int) {
 	}
 }
 
-func (s *Seam) prepare(j *job, opensLayer bool, threads int) {
-	p, node := &s.product, j.node
-	p.parts, p.cells, p.inputRows = p.parts[:0], p.cells[:0], 0
-	if opensLayer && !s.failed() {
-		s.BetweenLayers()
-		if err := s.route(&s.graph.layers[j.layer]); err != nil {
-			s.Fail(err)
-		}
-		s.ahead.judge(j.layer, &s.routing)
-		s.expect(j.layer)
-	}
-	if s.failed() {
+// Prepare lays out the node's work and lets the other threads start. routing and bank are for experts.
+func (p *Product) Prepare(j *graph.Job, routing *route.Routing, bank, threads int) {
+	defer p.ready.Store(true)
+	if p.parts, p.cells, p.inputRows = p.parts[:0], p.cells[:0], 0; p.Batch.failed() {
 		return
 	}
+	node := j.Node
 	w, x, previous := node.Src[0], node.Src[1], p.kernel
-	cells := s.routing.most
+	cells := routing.Most
 	switch {
-	case j.role == Dense:
+	case j.Role == graph.Dense:
 		cells = x.Rows()
 		p.kernel = kernel.ForDense(w.Type, cells)
-	case s.Kernels:
+	case p.Kernels:
 		p.kernel = kernel.ForExperts(w.Type, cells)
 	default:
 		p.kernel = kernel.Reference(w.Type)
@@ -95,7 +90,7 @@ func (s *Seam) prepare(j *job, opensLayer bool, threads int) {
 	p.cols, p.step = int(w.NE[0]), stepFor(int(w.NB[1]), cells, p.kernel == kernel.Reference(w.Type))
 	p.inputBytes = p.kernel.InputBytes(p.cols)
 	inputs := p.inputs.Reserve(x.Rows() * p.inputBytes)
-	if !j.sameInput || p.kernel != previous {
+	if !j.SameInput || p.kernel != previous {
 		p.inputRows = int32(x.Rows())
 		p.nextInput.Store(0)
 		p.inputsDone.Store(0)
@@ -105,7 +100,7 @@ func (s *Seam) prepare(j *job, opensLayer bool, threads int) {
 	}
 
 	rows := int(w.NE[1])
-	if j.role == Dense {
+	if j.Role == graph.Dense {
 		for i := range x.Rows() {
 			p.cells = append(p.cells, cell(i, i, 0))
 		}
@@ -115,20 +110,20 @@ func (s *Seam) prepare(j *job, opensLayer bool, threads int) {
 		}
 		return
 	}
-	for _, c := range s.routing.skipped { // their weight is zero, which would not hide a NaN
-		clear(unsafe.Slice((*float32)(node.Row(int(c.rank), int(c.token))), rows))
+	for _, c := range routing.Skipped { // their weight is zero, which would not hide a NaN
+		clear(unsafe.Slice((*float32)(node.Row(int(c.Rank), int(c.Token))), rows))
 	}
 	perToken := int(x.NE[1]) // 1 when a token's experts share their input
-	for _, expert := range s.routing.experts {
+	for _, expert := range routing.Experts {
 		first := len(p.cells)
-		for _, c := range s.routing.choices[expert] {
-			p.cells = append(p.cells, cell(int(c.token)*perToken+int(c.rank)%perToken, int(c.rank), int(c.token)))
+		for _, c := range routing.Choices[expert] {
+			p.cells = append(p.cells, cell(int(c.Token)*perToken+int(c.Rank)%perToken, int(c.Rank), int(c.Token)))
 		}
-		p.add(nil, s.Cache.Key(s.Banks[w], expert), p.cells[first:], 0, rows)
+		p.add(nil, p.Cache.Key(bank, expert), p.cells[first:], 0, rows)
 	}
 }
 
-func (p *product) add(weights unsafe.Pointer, key expertcache.Key, cells []kernel.Cell, from, to int) {
+func (p *Product) add(weights unsafe.Pointer, key expertcache.Key, cells []kernel.Cell, from, to int) {
 	p.parts = append(p.parts, part{weights: weights, key: key, cells: cells, end: int32(to)})
 	p.parts[len(p.parts)-1].next.Store(int32(from))
 }
@@ -144,11 +139,11 @@ func stepFor(rowBytes, cells int, throughGGML bool) int {
 }
 
 // quantize converts the node's activations, once, with every thread helping.
-func (p *product) quantize(j *job) {
+func (p *Product) quantize(j *graph.Job) {
 	if p.inputRows == 0 {
 		return
 	}
-	x, inputs := j.node.Src[1], p.inputs.Reserve(0)
+	x, inputs := j.Node.Src[1], p.inputs.Reserve(0)
 	for i := int(p.nextInput.Add(1) - 1); i < int(p.inputRows); i = int(p.nextInput.Add(1) - 1) {
 		p.kernel.Quantize(unsafe.Add(inputs, i*p.inputBytes), (*float32)(x.Row(i%int(x.NE[1]), i/int(x.NE[1]))), p.cols)
 		p.inputsDone.Add(1)
@@ -158,25 +153,24 @@ func (p *product) quantize(j *job) {
 	}
 }
 
-func (s *Seam) sweep(thread, threads int) {
-	parts := s.product.parts
-	for !s.failed() {
-		seen, missing := s.Cache.Changes(), false
+func (p *Product) sweep(space *kernel.Workspace, thread, threads int) {
+	parts := p.parts
+	for !p.Batch.failed() {
+		seen, missing := p.Cache.Changes(), false
 		for i := range parts {
-			missing = !s.work(&parts[(i+thread*len(parts)/threads)%len(parts)], s.spaces[thread]) || missing
+			missing = !p.work(&parts[(i+thread*len(parts)/threads)%len(parts)], space) || missing
 		}
 		if !missing {
 			return
 		}
-		s.awaitDisk(seen)
+		p.await(seen)
 	}
 }
 
 // work computes what is left of a part, or returns false if its weights have not arrived.
-func (s *Seam) work(t *part, space *kernel.Workspace) bool {
-	p := &s.product
-	for t.next.Load() < t.end && !s.failed() {
-		if t.weights == nil && s.Cache.Data(t.key) == nil {
+func (p *Product) work(t *part, space *kernel.Workspace) bool {
+	for t.next.Load() < t.end && !p.Batch.failed() {
+		if t.weights == nil && p.Cache.Data(t.key) == nil {
 			return t.next.Load() >= t.end // another thread may have finished and released it
 		}
 		from := t.next.Add(int32(p.step)) - int32(p.step)
@@ -185,13 +179,13 @@ func (s *Seam) work(t *part, space *kernel.Workspace) bool {
 		}
 		m := kernel.Matrix{Data: t.weights, Cols: p.cols, From: int(from), To: min(int(from)+p.step, int(t.end))}
 		if t.weights == nil {
-			m.Data = s.Cache.Data(t.key) // the rows just taken keep it from being released
+			m.Data = p.Cache.Data(t.key) // the rows just taken keep it from being released
 		}
 		p.kernel.Multiply(space, m, t.cells)
 		if t.weights == nil && t.done.Add(int32(m.To-m.From)) == t.end {
-			s.Cache.Release(t.key)
+			p.Cache.Release(t.key)
 		}
-		s.Cache.Poll()
+		p.Cache.Poll()
 	}
 	return true
 }

@@ -1,4 +1,4 @@
-package moe
+package route
 
 import (
 	"slices"
@@ -6,12 +6,15 @@ import (
 
 	"github.com/bigmoe/bigmoe/internal/expertcache"
 	"github.com/bigmoe/bigmoe/internal/llama"
+	"github.com/bigmoe/bigmoe/internal/moe/graph"
 )
 
 // lookahead guesses the next layers' experts, so that they are read while this layer computes.
 type lookahead struct {
-	replay
 	tuner
+	graph  *graph.Graph
+	cache  *expertcache.Cache
+	replay graph.Replay
 
 	guesses []guess // for layers still to come, nearest layer and best rank first
 	made    []guess // likewise, with those since replaced, until their layer shows who was right
@@ -32,54 +35,53 @@ func (a *lookahead) begin(tokens int, stalled time.Duration) {
 
 // judge scores the guesses for a layer whose routing is now known. Those that
 // were cached say nothing of what a read is worth.
-func (a *lookahead) judge(layer int, r *routing) {
+func (a *lookahead) judge(layer int, r *Routing) {
 	a.made = slices.DeleteFunc(a.made, func(g guess) bool {
 		if g.layer == layer && !g.cached {
-			a.score(g.depth, g.rank, len(r.choices[g.expert]) > 0)
+			a.score(g.depth, g.rank, len(r.Choices[g.expert]) > 0)
 		}
 		return g.layer <= layer
 	})
 }
 
 // guess runs the routers after layer now on that layer's input.
-func (s *Seam) guess(now int, worker *llama.Worker) {
-	a, layers := &s.ahead, s.graph.layers
+func (a *lookahead) guess(now int, options *lossy, worker *llama.Worker) {
+	layers := a.graph.Layers
 	a.guesses = a.guesses[:0]
 	for depth := 1; depth <= a.reach() && now+depth < len(layers); depth++ {
 		target := &layers[now+depth]
-		ids := a.run(&s.graph, s.routerOf(&layers[now]), s.routerOf(target), worker)
+		ids := a.replay.Run(a.graph, &layers[now], target, worker)
 		if ids == nil {
 			continue
 		}
-		if target.steered && s.generating {
-			s.steer(target, rankingOf(target, ids.Base()))
+		if target.Steered && options.generating {
+			options.steer(target, rankingOf(target, ids.Base()))
 		}
-		a.seen = slices.Grow(a.seen[:0], target.experts)[:target.experts]
+		a.seen = slices.Grow(a.seen[:0], target.Experts)[:target.Experts]
 		clear(a.seen)
 		for rank := range int(ids.NE[0]) {
 			for token := range int(ids.NE[1]) {
-				if expert := ids.Int(rank, token); expert >= 0 && expert < target.experts && !a.seen[expert] {
+				if expert := ids.Int(rank, token); expert >= 0 && expert < target.Experts && !a.seen[expert] {
 					a.seen[expert] = true
-					a.guesses = append(a.guesses, guess{now + depth, expert, depth, rank, s.Cache.Residency(s.Cache.Key(target.banks[0], expert)) == expertcache.Held})
+					a.guesses = append(a.guesses, guess{now + depth, expert, depth, rank, a.cache.Residency(a.cache.Key(target.Banks[0], expert)) == expertcache.Held})
 				}
 			}
 		}
 	}
 	a.made = append(a.made, a.guesses...)
-	s.expect(now)
-	s.Cache.Poll()
+	a.expect(now)
+	a.cache.Poll()
 }
 
 // expect gives the cache the guesses beyond layer now that are worth acting on.
-func (s *Seam) expect(now int) {
-	a := &s.ahead
+func (a *lookahead) expect(now int) {
 	a.keys = a.keys[:0]
 	for _, g := range a.guesses {
 		if g.layer > now && (g.cached || a.worthReading(g.depth, g.rank)) {
-			for _, bank := range s.graph.layers[g.layer].banks {
-				a.keys = append(a.keys, s.Cache.Key(bank, g.expert))
+			for _, bank := range a.graph.Layers[g.layer].Banks {
+				a.keys = append(a.keys, a.cache.Key(bank, g.expert))
 			}
 		}
 	}
-	s.Cache.Expect(a.keys, a.window())
+	a.cache.Expect(a.keys, a.window())
 }

@@ -1,4 +1,4 @@
-package moe
+package route
 
 import (
 	"math"
@@ -6,13 +6,8 @@ import (
 	"unsafe"
 
 	"github.com/bigmoe/bigmoe/internal/llama"
+	"github.com/bigmoe/bigmoe/internal/moe/graph"
 )
-
-// steering is the state of cache-aware routing.
-type steering struct {
-	ranges map[int]runningMean // of max(z) - min(z), by a layer's first bank
-	chosen []float64
-}
 
 type runningMean struct{ sum, n float64 }
 
@@ -23,8 +18,8 @@ type ranking struct {
 	probabilities bool
 }
 
-func rankingOf(l *layer, sort *llama.Tensor) ranking {
-	return ranking{unsafe.Slice((*int32)(sort.Data), l.experts), unsafe.Slice((*float32)(sort.Src[0].Data), l.experts), isProbability(sort.Src[0])}
+func rankingOf(l *graph.Layer, sort *llama.Tensor) ranking {
+	return ranking{unsafe.Slice((*int32)(sort.Data), l.Experts), unsafe.Slice((*float32)(sort.Src[0].Data), l.Experts), isProbability(sort.Src[0])}
 }
 
 // z returns the selection score at a rank. It is -Inf in the groups that the router did not choose.
@@ -46,28 +41,28 @@ func (r ranking) spread() float64 {
 }
 
 // sortAndSteer computes the node that sorts a layer's experts by score.
-func (s *Seam) sortAndSteer(j *job, worker *llama.Worker) {
-	worker.RunCopy(&j.original)
-	if !s.generating {
+func (o *lossy) sortAndSteer(j *graph.Job, worker *llama.Worker) {
+	worker.RunCopy(&j.Original)
+	if !o.generating {
 		return
 	}
-	l := &s.graph.layers[j.layer]
-	r := rankingOf(l, j.node)
-	mean := s.steering.ranges[l.banks[0]]
-	s.steering.ranges[l.banks[0]] = runningMean{mean.sum + r.spread(), mean.n + 1}
-	s.steer(l, r)
+	l := &o.graph.Layers[j.Layer]
+	r := rankingOf(l, j.Node)
+	mean := o.ranges[l.Banks[0]]
+	o.ranges[l.Banks[0]] = runningMean{mean.sum + r.spread(), mean.n + 1}
+	o.steer(l, r)
 }
 
 // steer moves the cache-aware choice to the front of a ranking, in the router's own order.
 // It changes nothing else, so lookahead steers its guesses with it too.
-func (s *Seam) steer(l *layer, r ranking) {
-	mean, used := s.steering.ranges[l.banks[0]], int(l.ids.NE[0])
+func (o *lossy) steer(l *graph.Layer, r ranking) {
+	mean, used := o.ranges[l.Banks[0]], int(l.IDs.NE[0])
 	if mean.n == 0 {
 		mean = runningMean{r.spread(), 1}
 	}
-	bonus, chosen := s.Lossy.CacheAware*mean.sum/mean.n, s.steering.chosen[:0]
+	bonus, chosen := o.CacheAware*mean.sum/mean.n, o.chosen[:0]
 	for rank := range used {
-		if chosen = append(chosen, r.z(rank)); rank < min(2, used-1) || s.held(l, int(r.order[rank])) {
+		if chosen = append(chosen, r.z(rank)); rank < min(2, used-1) || o.held(l, int(r.order[rank])) {
 			chosen[rank] += bonus
 		}
 	}
@@ -83,13 +78,13 @@ func (s *Seam) steer(l *layer, r ranking) {
 		if raised <= chosen[weakest] {
 			break
 		}
-		if s.held(l, int(expert)) {
+		if o.held(l, int(expert)) {
 			r.order[next] = r.order[weakest]
 			copy(r.order[weakest:used], r.order[weakest+1:used])
 			r.order[used-1], chosen = expert, append(slices.Delete(chosen, weakest, weakest+1), raised)
 		}
 	}
-	s.steering.chosen = chosen
+	o.chosen = chosen
 }
 
 // isProbability reports whether scores are a softmax's output, at most masked by group.

@@ -1,4 +1,4 @@
-package moe
+package graph
 
 import (
 	"github.com/bigmoe/bigmoe/internal/kernel"
