@@ -11,15 +11,14 @@ import (
 	"context"
 	"io"
 	"runtime/debug"
+	"sync"
 
 	"github.com/bigmoe/bigmoe/internal/engine"
 	"github.com/bigmoe/bigmoe/internal/llama"
-	"github.com/bigmoe/bigmoe/internal/llamadist"
-	"github.com/bigmoe/bigmoe/internal/machine"
+	"github.com/bigmoe/bigmoe/internal/llama/dist"
+	"github.com/bigmoe/bigmoe/internal/session"
+	"github.com/bigmoe/bigmoe/internal/sys/machine"
 )
-
-// Progress follows a long task in bytes. A total of 0 means unknown.
-type Progress func(task string, done, total int64)
 
 // Setup finds llama.cpp, or installs it into the user's cache, and loads it.
 //
@@ -28,19 +27,22 @@ type Progress func(task string, done, total int64)
 // So call it before the program reads input or does anything that must not be
 // done twice. progress may be nil.
 func Setup(ctx context.Context, progress Progress) error {
-	return loadLlama(ctx, llamadist.Options{Progress: progress, MayRestart: true})
+	return loadLlama(ctx, dist.Options{Progress: progress, MayRestart: true})
 }
 
-// requireLlama is Setup for a program that may be too far along to be restarted.
-func requireLlama(ctx context.Context, progress Progress) error {
-	return loadLlama(ctx, llamadist.Options{Progress: progress})
+// ready checks options, and is Setup for a program that may be too far along to be restarted.
+func ready(ctx context.Context, options Options) error {
+	if err := options.Check(); err != nil {
+		return err
+	}
+	return loadLlama(ctx, dist.Options{Progress: options.Progress})
 }
 
-func loadLlama(ctx context.Context, options llamadist.Options) error {
+func loadLlama(ctx context.Context, options dist.Options) error {
 	if err := machine.CheckLimits(); err != nil {
 		return err
 	}
-	_, err := llamadist.Load(ctx, options)
+	_, err := dist.Load(ctx, options)
 	return machine.NameLimit(err)
 }
 
@@ -51,7 +53,9 @@ func SetLog(w io.Writer) { llama.SetLog(w) }
 var releaseVersion string
 
 // Version returns the release's version, or else this module's as the Go toolchain recorded it.
-func Version() string {
+func Version() string { return version() }
+
+var version = sync.OnceValue(func() string {
 	if releaseVersion != "" {
 		return releaseVersion
 	}
@@ -64,16 +68,14 @@ func Version() string {
 		}
 	}
 	return "(devel)"
-}
+})
 
 // PlanFor returns the plan that Open would follow now. It reads no weights.
 func PlanFor(ctx context.Context, path string, options Options) (Plan, error) {
-	e, err := prepare(ctx, path, options, nil)
-	if err != nil {
+	if err := ready(ctx, options); err != nil {
 		return Plan{}, err
 	}
-	defer e.Close()
-	return e.Plan, nil
+	return session.PlanFor(ctx, path, options.config())
 }
 
 // Verify runs promptTokens made-up tokens and then generated greedy ones through
@@ -82,8 +84,8 @@ func PlanFor(ctx context.Context, path string, options Options) (Plan, error) {
 // a small one. The stock half maps the whole model, so it is slow for a model
 // larger than memory.
 func Verify(ctx context.Context, path string, options Options, promptTokens, generated int) (Verdict, error) {
-	if err := requireLlama(ctx, options.Progress); err != nil {
+	if err := ready(ctx, options); err != nil {
 		return Verdict{}, err
 	}
-	return engine.Verify(ctx, path, options.EngineConfig(), promptTokens, generated)
+	return engine.Verify(ctx, path, engine.ConfigOf(options), promptTokens, generated)
 }

@@ -14,10 +14,10 @@ import (
 	"time"
 
 	"github.com/bigmoe/bigmoe"
+	"github.com/bigmoe/bigmoe/internal/gguf/synth"
 	"github.com/bigmoe/bigmoe/internal/kernel"
 	"github.com/bigmoe/bigmoe/internal/llama"
-	"github.com/bigmoe/bigmoe/internal/machine"
-	"github.com/bigmoe/bigmoe/internal/synth"
+	"github.com/bigmoe/bigmoe/internal/sys/machine"
 )
 
 func seeded(r bigmoe.Request, seed uint32) bigmoe.Request {

@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/bigmoe/bigmoe"
+	"github.com/bigmoe/bigmoe/internal/gguf/synth"
 	"github.com/bigmoe/bigmoe/internal/llama"
-	"github.com/bigmoe/bigmoe/internal/synth"
 )
 
 func TestModelRenamedOverWhileItIsPlanned(t *testing.T) {

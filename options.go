@@ -1,9 +1,8 @@
 package bigmoe
 
 import (
+	"github.com/bigmoe/bigmoe/internal/base"
 	"github.com/bigmoe/bigmoe/internal/engine"
-	"github.com/bigmoe/bigmoe/internal/flash"
-	"github.com/bigmoe/bigmoe/internal/plan"
 	"github.com/bigmoe/bigmoe/internal/session"
 )
 
@@ -47,42 +46,9 @@ type Options struct {
 	Notice func(string)
 }
 
-// DenseWeights is a way to hold the weights that are not experts.
-type DenseWeights = plan.DenseWeights
-
-// The ways to hold dense weights.
-const (
-	DenseAnon = plan.Anon // in private memory, which the OS cannot drop; the default
-	DenseAhwb = plan.Ahwb // in Android's hardware buffers, which it cannot swap either; the default there
-	DenseMmap = plan.Mmap // mapped, and read when first used
-	DenseWarm = plan.Warm // mapped, and read at load
-)
-
 // Check refuses options that could suit no model. Open calls it too.
-func (o Options) Check() error { return o.EngineConfig().Check() }
+func (o Options) Check() error { return engine.ConfigOf(o).Check() }
 
-func (o Options) notice(text string) {
-	if o.Notice != nil {
-		o.Notice(text)
-	}
-}
-
-func (o Options) checkpoints() int {
-	if o.Only != nil {
-		return 0
-	}
-	return session.Checkpoints
-}
-
-// EngineConfig is for this module's own tools, which drive the engine token by token. Its type may change in any release.
-func (o Options) EngineConfig() engine.Config {
-	return engine.Config{
-		Request: plan.Request{
-			Memory: o.Memory, Cache: o.Cache, Context: o.Context, Batch: o.Batch, Threads: o.Threads, Readers: o.Readers,
-			CacheLimit: o.CacheLimit, Reserve: o.Reserve, Dense: o.DenseWeights, Stock: o.NoStream, Checkpoints: o.checkpoints(),
-			MoreRequests: o.Only == nil,
-		},
-		Flash: flash.Options{Buffered: o.NoDirectIO, Notice: o.notice},
-		Lossy: o.Lossy, NoLookahead: o.NoLookahead, NoKernels: o.NoKernels, PlainReaders: o.NoAsyncIO,
-	}
+func (o Options) config() session.Config {
+	return session.Config{Config: engine.ConfigOf(o), Only: (*base.Request)(o.Only), StateDir: o.StateDir, StateLimit: o.StateLimit, NoStateStore: o.NoStateStore}
 }

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/bigmoe/bigmoe"
-	"github.com/bigmoe/bigmoe/internal/synth"
+	"github.com/bigmoe/bigmoe/internal/gguf/synth"
 )
 
 // briefed is ask after a system prompt of so many tokens.

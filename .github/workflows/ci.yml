@@ -41,7 +41,7 @@ jobs:
         with:
           go-version-file: go.mod
       # Without CI, the tests that need Debian's tools skip. The gates need only upstream's libraries.
-      - run: env -u CI go test . ./internal/{engine,moe,kernel,expertcache,flash,offheap,machine}
+      - run: env -u CI go test . ./internal/{engine,moe,kernel,expertcache,sys/flash,sys/offheap,sys/machine}/...
         env:
           BIGMOE_LLAMA_SOURCE: upstream
 

@@ -13,9 +13,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bigmoe/bigmoe/internal/bench"
-	"github.com/bigmoe/bigmoe/internal/llamadist"
-	"github.com/bigmoe/bigmoe/internal/synth"
+	"github.com/bigmoe/bigmoe/internal/front/measure/bench"
+	"github.com/bigmoe/bigmoe/internal/gguf/synth"
+	"github.com/bigmoe/bigmoe/internal/llama/dist"
+	"github.com/bigmoe/bigmoe/internal/sys/paths"
 )
 
 func (a *app) benchCommand() *cobra.Command {
@@ -78,7 +79,7 @@ func (a *app) benchCommand() *cobra.Command {
 }
 
 func (a *app) bench(ctx context.Context, path string, config bench.Config) error {
-	self, err := llamadist.Executable()
+	self, err := dist.Executable()
 	if err != nil {
 		return err
 	}
@@ -93,7 +94,7 @@ func (a *app) bench(ctx context.Context, path string, config bench.Config) error
 }
 
 func (a *app) cachedYardstick(ctx context.Context, y synth.Yardstick) (string, error) {
-	dir, err := llamadist.CacheDir()
+	dir, err := paths.InCache()
 	if err != nil {
 		return "", err
 	}

@@ -12,11 +12,11 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/bigmoe/bigmoe/internal/hub/hubtest"
+	"github.com/bigmoe/bigmoe/internal/base/size"
+	"github.com/bigmoe/bigmoe/internal/gguf/synth"
+	"github.com/bigmoe/bigmoe/internal/gguf/synth/synthtest"
 	"github.com/bigmoe/bigmoe/internal/llama"
-	"github.com/bigmoe/bigmoe/internal/size"
-	"github.com/bigmoe/bigmoe/internal/synth"
-	"github.com/bigmoe/bigmoe/internal/synth/synthtest"
+	"github.com/bigmoe/bigmoe/internal/models/hub/hubtest"
 )
 
 // served is the program's server, ready to answer.

@@ -13,7 +13,7 @@ import (
 	"syscall"
 
 	"github.com/bigmoe/bigmoe"
-	"github.com/bigmoe/bigmoe/internal/console"
+	"github.com/bigmoe/bigmoe/internal/front/console"
 )
 
 const chatHelp = `/new             start a new conversation
@@ -24,8 +24,7 @@ Ctrl-C stops an answer. Up and Ctrl-R find earlier messages. A paste is part of 
 // A chat is a conversation on the terminal.
 type chat struct {
 	*app
-	model   tracedModel
-	record  *record
+	model   recordedModel
 	request bigmoe.Request // with the conversation so far
 	opening int            // messages that every conversation starts with
 }
@@ -34,14 +33,13 @@ func (a *app) chat(ctx context.Context, path string, f runFlags) (err error) {
 	if f.raw || f.json {
 		return errors.New("--raw and --json need a prompt: as an argument, with -f FILE or on standard input")
 	}
-	c := &chat{app: a, model: tracedModel{tracer: f.tracer}, request: f.conversation()}
+	c := &chat{app: a, model: recordedModel{recorder: f.recorder}, request: f.conversation()}
 	if err := c.request.Check(); err != nil {
 		return err
 	}
-	if c.record, err = f.openRecords(); err != nil {
+	if err := f.recorder.open(*f.options); err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, c.record.close()) }()
 	err = interruptibly(ctx, func(ctx context.Context) (err error) {
 		c.model.Model, err = bigmoe.Open(ctx, path, *f.options)
 		return err
@@ -123,7 +121,7 @@ func (c *chat) say(ctx context.Context, text string) error {
 	defer stop()
 	r := c.request
 	r.Messages = append(slices.Clip(r.Messages), bigmoe.Message{Role: "user", Content: text})
-	out := &reply{app: c.app, record: c.record}
+	out := &reply{app: c.app}
 	err := out.generate(ctx, c.model, r)
 	printing := out.finish(err)
 

@@ -12,10 +12,10 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/bigmoe/bigmoe/internal/llamadist"
-	"github.com/bigmoe/bigmoe/internal/size"
-	"github.com/bigmoe/bigmoe/internal/synth"
-	"github.com/bigmoe/bigmoe/internal/synth/synthtest"
+	"github.com/bigmoe/bigmoe/internal/base/size"
+	"github.com/bigmoe/bigmoe/internal/gguf/synth"
+	"github.com/bigmoe/bigmoe/internal/gguf/synth/synthtest"
+	"github.com/bigmoe/bigmoe/internal/sys/paths"
 )
 
 func TestSizesAsPeopleTypeThem(t *testing.T) {
@@ -62,7 +62,7 @@ func TestVerify(t *testing.T) {
 
 // emptyCache returns a cache that has only llama.cpp, if that was installed.
 func emptyCache(t *testing.T) string {
-	installed, err := llamadist.CacheDir()
+	installed, err := paths.InCache()
 	must(t, err)
 	cache := t.TempDir()
 	if _, err := os.Stat(filepath.Join(installed, "llama.cpp")); err == nil {

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bigmoe/bigmoe"
-	"github.com/bigmoe/bigmoe/internal/demo"
-	"github.com/bigmoe/bigmoe/internal/llamadist"
+	"github.com/bigmoe/bigmoe/internal/models/demo"
+	"github.com/bigmoe/bigmoe/internal/sys/paths"
 )
 
 func (a *app) demoCommand() *cobra.Command {
@@ -27,7 +27,7 @@ func (a *app) demo(ctx context.Context, question string) error {
 	if err := a.setup(ctx); err != nil {
 		return err
 	}
-	dir, err := llamadist.CacheDir()
+	dir, err := paths.InCache()
 	if err != nil {
 		return err
 	}
@@ -52,7 +52,7 @@ func (a *app) demo(ctx context.Context, question string) error {
 	a.status.Printf("%s\n%s\n\n> %s\n", model.Description, model.Path, question)
 	greedy := func(bigmoe.Sampling) *bigmoe.Sampling { return &bigmoe.Sampling{} }
 	request := bigmoe.Request{Messages: []bigmoe.Message{{Role: "user", Content: question}}, MaxTokens: 128}
-	if err := a.answer(ctx, model.Path, request, runFlags{options: &options, sampling: greedy, tracer: &tracer{}}); err != nil {
+	if err := a.answer(ctx, model.Path, request, runFlags{options: &options, sampling: greedy, recorder: &recorder{}}); err != nil {
 		return err
 	}
 	return a.verify(ctx, model.Path, options, 32, 8)

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bigmoe/bigmoe/internal/console"
-	"github.com/bigmoe/bigmoe/internal/doctor"
+	"github.com/bigmoe/bigmoe/internal/front/console"
+	"github.com/bigmoe/bigmoe/internal/front/measure/doctor"
 )
 
 func (a *app) doctorCommand() *cobra.Command {

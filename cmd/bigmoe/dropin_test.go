@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bigmoe/bigmoe/internal/synth"
-	"github.com/bigmoe/bigmoe/internal/synth/synthtest"
+	"github.com/bigmoe/bigmoe/internal/gguf/synth"
+	"github.com/bigmoe/bigmoe/internal/gguf/synth/synthtest"
 )
 
 func dropIn(t *testing.T, model, flags string, more ...string) *child {

@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"github.com/bigmoe/bigmoe/internal/gguf"
+	"github.com/bigmoe/bigmoe/internal/gguf/synth"
+	"github.com/bigmoe/bigmoe/internal/gguf/synth/synthtest"
 	"github.com/bigmoe/bigmoe/internal/llama"
-	"github.com/bigmoe/bigmoe/internal/synth"
-	"github.com/bigmoe/bigmoe/internal/synth/synthtest"
 )
 
 var wholeSweep = flag.Bool("whole-sweep", false, "try every damaged header, not a sample")

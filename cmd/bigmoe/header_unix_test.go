@@ -13,7 +13,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bigmoe/bigmoe/internal/hub/hubtest"
+	"github.com/bigmoe/bigmoe/internal/models/hub/hubtest"
 )
 
 func TestServeSurvivesAFileThatAbortsLlamaCpp(t *testing.T) {

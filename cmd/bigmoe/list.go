@@ -9,12 +9,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bigmoe/bigmoe/internal/bench"
-	"github.com/bigmoe/bigmoe/internal/catalog"
-	"github.com/bigmoe/bigmoe/internal/console"
-	"github.com/bigmoe/bigmoe/internal/hub"
-	"github.com/bigmoe/bigmoe/internal/machine"
-	"github.com/bigmoe/bigmoe/internal/size"
+	"github.com/bigmoe/bigmoe/internal/base/size"
+	"github.com/bigmoe/bigmoe/internal/front/console"
+	"github.com/bigmoe/bigmoe/internal/front/measure/bench"
+	"github.com/bigmoe/bigmoe/internal/models/catalog"
+	"github.com/bigmoe/bigmoe/internal/models/hub"
+	"github.com/bigmoe/bigmoe/internal/sys/machine"
 )
 
 func (a *app) listCommand() *cobra.Command {

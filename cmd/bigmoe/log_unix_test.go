@@ -16,7 +16,7 @@ import (
 
 	"github.com/creack/pty"
 
-	"github.com/bigmoe/bigmoe/internal/hub/hubtest"
+	"github.com/bigmoe/bigmoe/internal/models/hub/hubtest"
 )
 
 // guarded starts a program, and kills it if it hangs.

@@ -14,9 +14,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bigmoe/bigmoe"
-	"github.com/bigmoe/bigmoe/internal/bmoecli"
-	"github.com/bigmoe/bigmoe/internal/console"
-	"github.com/bigmoe/bigmoe/internal/machine"
+	"github.com/bigmoe/bigmoe/internal/front/bmoecli"
+	"github.com/bigmoe/bigmoe/internal/front/console"
+	"github.com/bigmoe/bigmoe/internal/sys/machine"
 )
 
 // An app is the streams that commands use.

@@ -1,5 +1,5 @@
 package main
 
-import "github.com/bigmoe/bigmoe/internal/android"
+import "github.com/bigmoe/bigmoe/internal/sys/android"
 
 func init() { android.Adapt() }

@@ -10,8 +10,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/bigmoe/bigmoe/internal/hub/hubtest"
-	"github.com/bigmoe/bigmoe/internal/size"
+	"github.com/bigmoe/bigmoe/internal/base/size"
+	"github.com/bigmoe/bigmoe/internal/models/hub/hubtest"
 )
 
 // procMemory returns a figure of the running child as the OS counts it, in bytes. rusage's peak would include that of the test.

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bigmoe/bigmoe/internal/hub"
-	"github.com/bigmoe/bigmoe/internal/hub/hubtest"
-	"github.com/bigmoe/bigmoe/internal/synth"
+	"github.com/bigmoe/bigmoe/internal/gguf/synth"
+	"github.com/bigmoe/bigmoe/internal/models/hub"
+	"github.com/bigmoe/bigmoe/internal/models/hub/hubtest"
 )
 
 func downloaded(t *testing.T) []hub.Model {

@@ -10,10 +10,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bigmoe/bigmoe/internal/llamadist"
-	"github.com/bigmoe/bigmoe/internal/llamatest"
-	"github.com/bigmoe/bigmoe/internal/synth"
-	"github.com/bigmoe/bigmoe/internal/synth/synthtest"
+	"github.com/bigmoe/bigmoe/internal/gguf/synth"
+	"github.com/bigmoe/bigmoe/internal/gguf/synth/synthtest"
+	"github.com/bigmoe/bigmoe/internal/llama/dist"
+	"github.com/bigmoe/bigmoe/internal/llama/llamatest"
 )
 
 const beProgram = "BIGMOE_TEST_BE_PROGRAM"
@@ -75,7 +75,7 @@ type child struct {
 
 func program(t *testing.T, args ...string) *child {
 	t.Helper()
-	exe, err := llamadist.Executable()
+	exe, err := dist.Executable()
 	must(t, err)
 	c := &child{Cmd: exec.CommandContext(t.Context(), exe, args...), t: t}
 	c.Env, c.Stdout, c.Stderr = append(os.Environ(), beProgram+"=1"), &c.out, &c.log

@@ -11,20 +11,20 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bigmoe/bigmoe/internal/console"
-	"github.com/bigmoe/bigmoe/internal/size"
-	"github.com/bigmoe/bigmoe/internal/trace"
+	"github.com/bigmoe/bigmoe/internal/base/size"
+	"github.com/bigmoe/bigmoe/internal/front/console"
+	"github.com/bigmoe/bigmoe/internal/front/record"
 )
 
 // replayReport is what replay --json prints.
 type replayReport struct {
-	Version      int         `json:"version"`
-	Model        string      `json:"model"`
-	Lossless     bool        `json:"lossless"`
-	ExpertBytes  int64       `json:"expert_bytes"`
-	PromptTokens int         `json:"prompt_tokens"`
-	Tokens       int         `json:"tokens"`
-	Rows         []trace.Row `json:"caches"`
+	Version      int          `json:"version"`
+	Model        string       `json:"model"`
+	Lossless     bool         `json:"lossless"`
+	ExpertBytes  int64        `json:"expert_bytes"`
+	PromptTokens int          `json:"prompt_tokens"`
+	Tokens       int          `json:"tokens"`
+	Rows         []record.Row `json:"caches"`
 }
 
 var sizeList = regexp.MustCompile(`[0-9]{3},|,\s*[0-9]{4}`) // which size.Parse would take for one number
@@ -70,7 +70,7 @@ func replay(path string, sizes []int64) (report replayReport, err error) {
 		return report, err
 	}
 	defer file.Close()
-	routes, err := trace.Read(file)
+	routes, err := record.ReadRoutes(file)
 	if err != nil {
 		return report, fmt.Errorf("%s: %w", path, err)
 	}
@@ -95,7 +95,7 @@ func (a *app) printReplay(r replayReport) error {
 	fmt.Fprintln(table, "Cache MiB\tBigMoe hits\tMiB/token\tLRU hits\tMiB/token\tOptimal hits\tMiB/token\t")
 	for _, row := range r.Rows {
 		fmt.Fprintf(table, "%.6g\t", float64(row.CacheBytes)/size.MiB)
-		for _, o := range []trace.Outcome{row.BigMoe, row.LRU, row.Optimal} {
+		for _, o := range []record.Outcome{row.BigMoe, row.LRU, row.Optimal} {
 			fmt.Fprintf(table, "%.1f%%\t%.1f\t", 100*o.HitRate, o.ReadPerToken/size.MiB)
 		}
 		fmt.Fprintln(table)

@@ -11,18 +11,17 @@ import (
 	"sync"
 
 	"github.com/bigmoe/bigmoe"
-	"github.com/bigmoe/bigmoe/internal/console"
-	"github.com/bigmoe/bigmoe/internal/machine"
-	"github.com/bigmoe/bigmoe/internal/size"
-	"github.com/bigmoe/bigmoe/internal/telemetry"
+	"github.com/bigmoe/bigmoe/internal/base"
+	"github.com/bigmoe/bigmoe/internal/base/size"
+	"github.com/bigmoe/bigmoe/internal/front/console"
+	"github.com/bigmoe/bigmoe/internal/sys/machine"
 )
 
 // A reply prints one answer as it comes, and its summary. It keeps its own
 // account of the events, since after Ctrl-C it may have to finish before the engine does.
 type reply struct {
 	*app
-	json   bool
-	record *record
+	json bool
 
 	mu       sync.Mutex
 	info     *bigmoe.Info // nil until the model is open
@@ -34,12 +33,9 @@ type reply struct {
 	err             error // of printing
 }
 
-func (p *reply) generate(ctx context.Context, model tracedModel, r bigmoe.Request) error {
+func (p *reply) generate(ctx context.Context, model recordedModel, r bigmoe.Request) error {
 	info := model.Info()
-	p.locked(func() {
-		p.info = &info
-		p.record.begin(info, r)
-	})
+	p.locked(func() { p.info = &info })
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	r.OnEvent = func(e bigmoe.Event) {
@@ -73,7 +69,6 @@ func (p *reply) show(e bigmoe.Event) {
 		p.status.Count("Reading the prompt", e.Prefill.Done-e.Prefill.Cached, e.Prefill.Total-e.Prefill.Cached)
 	case e.Step != nil:
 		p.result.Stats.Add(*e.Step)
-		p.record.write(*e.Step)
 	case e.Notice != "":
 		p.endLine()
 		p.status.Notice(e.Notice)
@@ -150,7 +145,7 @@ func (p *reply) finish(cause error) error {
 	return p.err
 }
 
-type figure = telemetry.Maybe[float64]
+type figure = base.Maybe[float64]
 
 // report is what --json prints.
 type report struct {
@@ -161,16 +156,16 @@ type report struct {
 	TokenIDs     []int32       `json:"token_ids"`
 	PromptTokens int           `json:"prompt_tokens"`
 
-	Load         float64                `json:"load_s"`
-	FirstToken   figure                 `json:"ttft_s"`
-	PrefillRate  figure                 `json:"prefill_tok_s"`
-	DecodeRate   figure                 `json:"decode_tok_s"`
-	ReadPerToken figure                 `json:"read_bytes_per_token"`
-	HitRate      figure                 `json:"cache_hit_rate"`
-	StallShare   figure                 `json:"stall_share"`
-	PeakRSS      telemetry.Maybe[int64] `json:"peak_rss_bytes"`
-	Lossless     bool                   `json:"lossless"`
-	Settings     map[string]string      `json:"settings"`
+	Load         float64           `json:"load_s"`
+	FirstToken   figure            `json:"ttft_s"`
+	PrefillRate  figure            `json:"prefill_tok_s"`
+	DecodeRate   figure            `json:"decode_tok_s"`
+	ReadPerToken figure            `json:"read_bytes_per_token"`
+	HitRate      figure            `json:"cache_hit_rate"`
+	StallShare   figure            `json:"stall_share"`
+	PeakRSS      base.Maybe[int64] `json:"peak_rss_bytes"`
+	Lossless     bool              `json:"lossless"`
+	Settings     map[string]string `json:"settings"`
 }
 
 func (p *reply) report() report {
@@ -178,9 +173,9 @@ func (p *reply) report() report {
 	out := report{
 		Text: p.text.String(), Reasoning: p.reasoning.String(), Finish: r.Finish,
 		Tokens: max(len(r.Tokens), s.Decode.Tokens), TokenIDs: append([]int32{}, r.Tokens...), PromptTokens: r.PromptTokens,
-		Load: p.info.LoadTime.Seconds(), FirstToken: telemetry.Seconds(s.FirstToken), PrefillRate: s.PrefillRate(), DecodeRate: s.DecodeRate(),
+		Load: p.info.LoadTime.Seconds(), FirstToken: base.Seconds(s.FirstToken), PrefillRate: s.PrefillRate(), DecodeRate: s.DecodeRate(),
 		ReadPerToken: s.Decode.ReadPerToken(), HitRate: s.Decode.HitRate(), StallShare: s.Decode.StallShare(),
-		PeakRSS: telemetry.Maybe[int64]{Value: peak, Known: peak != machine.Unmeasured}, Lossless: p.info.Lossless, Settings: map[string]string{},
+		PeakRSS: base.Maybe[int64]{Value: peak, Known: peak != machine.Unmeasured}, Lossless: p.info.Lossless, Settings: map[string]string{},
 	}
 	for _, setting := range p.info.Settings {
 		out.Settings[setting.Name] = setting.Value

@@ -11,10 +11,10 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/bigmoe/bigmoe/internal/plan"
-	"github.com/bigmoe/bigmoe/internal/server/servertest"
-	"github.com/bigmoe/bigmoe/internal/synth"
-	"github.com/bigmoe/bigmoe/internal/synth/synthtest"
+	"github.com/bigmoe/bigmoe/internal/engine/plan"
+	"github.com/bigmoe/bigmoe/internal/front/server/servertest"
+	"github.com/bigmoe/bigmoe/internal/gguf/synth"
+	"github.com/bigmoe/bigmoe/internal/gguf/synth/synthtest"
 )
 
 func TestRequestsStayInTheirMemory(t *testing.T) {

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bigmoe/bigmoe/internal/catalog"
-	"github.com/bigmoe/bigmoe/internal/hub"
-	"github.com/bigmoe/bigmoe/internal/size"
+	"github.com/bigmoe/bigmoe/internal/base/size"
+	"github.com/bigmoe/bigmoe/internal/models/catalog"
+	"github.com/bigmoe/bigmoe/internal/models/hub"
 )
 
 func (a *app) rmCommand() *cobra.Command {

@@ -9,17 +9,17 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bigmoe/bigmoe"
-	"github.com/bigmoe/bigmoe/internal/console"
+	"github.com/bigmoe/bigmoe/internal/front/console"
 )
 
 type runFlags struct {
-	options           *bigmoe.Options
-	sampling          func(bigmoe.Sampling) *bigmoe.Sampling
-	request           bigmoe.Request
-	tracer            *tracer
-	file, system, csv string
-	raw, json         bool
-	think, noThink    bool
+	options        *bigmoe.Options
+	sampling       func(bigmoe.Sampling) *bigmoe.Sampling
+	request        bigmoe.Request
+	recorder       *recorder
+	file, system   string
+	raw, json      bool
+	think, noThink bool
 }
 
 func (a *app) runCommand() *cobra.Command {
@@ -46,8 +46,8 @@ func (a *app) runCommand() *cobra.Command {
 	flags.StringArrayVar(&f.request.Stop, "stop", nil, "end the answer at this `text`; may be repeated")
 	flags.BoolVar(&f.request.IgnoreEnd, "ignore-eos", false, "do not let the model end the answer")
 	flags.BoolVar(&f.json, "json", false, "print one JSON object with the answer and its figures")
-	flags.StringVar(&f.csv, "csv", "", "record each token's telemetry in `FILE`")
-	f.tracer = traceFlags(flags)
+	f.recorder = traceFlags(flags)
+	flags.StringVar(&f.recorder.csvPath, "csv", "", "record each token's telemetry in `FILE`")
 	f.sampling, f.options = samplingFlags(flags), a.engineFlags(flags)
 	stateFlags(flags, f.options)
 	a.yesFlag(flags)
@@ -63,7 +63,8 @@ func (a *app) run(ctx context.Context, path string, words []string, f runFlags) 
 	if path, err = a.modelPath(ctx, path); err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, f.tracer.close()) }()
+	f.recorder.Inputs = []string{f.file}
+	defer func() { err = errors.Join(err, f.recorder.Close()) }()
 	if len(words) == 0 && f.file == "" && console.IsTerminal(a.stdin) {
 		return a.chat(ctx, path, f)
 	}
@@ -98,26 +99,13 @@ func (f runFlags) conversation() bigmoe.Request {
 	return r
 }
 
-// openRecords opens the CSV and the traces, none of which may overwrite the prompt or another.
-func (f runFlags) openRecords() (*record, error) {
-	record, err := openRecord(f.csv, f.file)
-	if err != nil {
-		return nil, err
-	}
-	if err := f.tracer.open(*f.options, f.file, f.csv); err != nil {
-		return nil, errors.Join(err, record.close())
-	}
-	return record, nil
-}
-
 // answer loads a model for one request and prints the reply.
 func (a *app) answer(ctx context.Context, path string, r bigmoe.Request, f runFlags) error {
-	record, err := f.openRecords()
-	if err != nil {
+	if err := f.recorder.open(*f.options); err != nil {
 		return err
 	}
-	out := &reply{app: a, json: f.json, record: record}
-	err = interruptibly(ctx, func(ctx context.Context) error {
+	out := &reply{app: a, json: f.json}
+	err := interruptibly(ctx, func(ctx context.Context) error {
 		options := *f.options
 		options.Only = &r
 		model, err := bigmoe.Open(ctx, path, options)
@@ -128,10 +116,10 @@ func (a *app) answer(ctx context.Context, path string, r bigmoe.Request, f runFl
 		info := model.Info()
 		a.status.Printf("%s: %s", info.Name, info.Plan.Summary)
 		r.Sampling = f.sampling(info.Sampling)
-		return out.generate(ctx, tracedModel{model, f.tracer}, r)
+		return out.generate(ctx, recordedModel{model, f.recorder}, r)
 	})
 	if _, tooLong := errors.AsType[*bigmoe.TooLongError](err); tooLong {
 		err = fmt.Errorf("%w with -c", err)
 	}
-	return errors.Join(err, out.finish(err), record.close())
+	return errors.Join(err, out.finish(err))
 }

@@ -13,10 +13,10 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/bigmoe/bigmoe/internal/llamatest"
-	"github.com/bigmoe/bigmoe/internal/size"
-	"github.com/bigmoe/bigmoe/internal/synth"
-	"github.com/bigmoe/bigmoe/internal/synth/synthtest"
+	"github.com/bigmoe/bigmoe/internal/base/size"
+	"github.com/bigmoe/bigmoe/internal/gguf/synth"
+	"github.com/bigmoe/bigmoe/internal/gguf/synth/synthtest"
+	"github.com/bigmoe/bigmoe/internal/llama/llamatest"
 )
 
 // rows returns a whole CSV's steps.

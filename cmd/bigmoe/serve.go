@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/signal"
 	"syscall"
@@ -11,10 +12,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bigmoe/bigmoe"
-	page "github.com/bigmoe/bigmoe/internal/app"
-	"github.com/bigmoe/bigmoe/internal/catalog"
-	"github.com/bigmoe/bigmoe/internal/hub"
-	"github.com/bigmoe/bigmoe/internal/server"
+	"github.com/bigmoe/bigmoe/internal/front/page"
+	"github.com/bigmoe/bigmoe/internal/front/record"
+	"github.com/bigmoe/bigmoe/internal/front/server"
+	"github.com/bigmoe/bigmoe/internal/models/catalog"
+	"github.com/bigmoe/bigmoe/internal/models/hub"
 )
 
 func (a *app) serveCommand() *cobra.Command {
@@ -35,25 +37,25 @@ func (a *app) serveCommand() *cobra.Command {
 	flags.StringVar(&config.APIKey, "api-key", "", "`key` that clients must send (default: $BIGMOE_API_KEY)")
 	flags.StringSliceVar(&config.AllowHosts, "allow-host", nil, "a further host `name` that clients may use; may be repeated")
 	flags.StringVar(&pageConfig.Folder, "models", "", "also list the GGUF files in `DIR` on the page, which may delete them")
-	tracer := traceFlags(flags)
+	recorder := traceFlags(flags)
 	config.Sampling = samplingFlags(flags)
 	options := a.engineFlags(flags)
 	stateFlags(flags, options)
 	a.yesFlag(flags)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		a.spoolLog()
-		tracer.ended = a.status.Notice
+		recorder.Impatient, recorder.Failed = true, func(f *record.File) { a.status.Notice(fmt.Sprintf("%s has ended: %v", f.Flag, f.Err)) }
 		config.APIKey = cmp.Or(config.APIKey, os.Getenv("BIGMOE_API_KEY"))
 		config.Log = func(line string) { a.status.Printf("%s", line) }
 		pageConfig.Options, pageConfig.Measure = *options, catalog.Measure
-		return errors.Join(a.serve(cmd.Context(), args, config, pageConfig, tracer), tracer.close())
+		return errors.Join(a.serve(cmd.Context(), args, config, pageConfig, recorder), recorder.Close())
 	}
 	return cmd
 }
 
 // serve takes no model in args, or one.
-func (a *app) serve(ctx context.Context, args []string, config server.Config, pageConfig page.Config, tracer *tracer) error {
-	if len(args) == 0 && tracer.wanted() {
+func (a *app) serve(ctx context.Context, args []string, config server.Config, pageConfig page.Config, recorder *recorder) error {
+	if len(args) == 0 && recorder.tracing() {
 		return errors.New("a trace is of one model: name it, as in: bigmoe serve model.gguf")
 	}
 	s, err := server.New(config)
@@ -72,7 +74,7 @@ func (a *app) serve(ctx context.Context, args []string, config server.Config, pa
 			return err
 		}
 	}
-	if err := tracer.open(pageConfig.Options); err != nil {
+	if err := recorder.open(pageConfig.Options); err != nil {
 		return err
 	}
 	url, err := s.Listen()
@@ -84,7 +86,7 @@ func (a *app) serve(ctx context.Context, args []string, config server.Config, pa
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop)
-	pageConfig.Open = a.opener(config, tracer)
+	pageConfig.Open = a.opener(config, recorder)
 	p, err := page.Mount(ctx, s, pageConfig)
 	if err != nil {
 		return err
@@ -109,7 +111,7 @@ func (a *app) serve(ctx context.Context, args []string, config server.Config, pa
 }
 
 // opener returns how the server opens models. Only the first is traced, as a trace's header describes one.
-func (a *app) opener(config server.Config, tracer *tracer) func(context.Context, string, bigmoe.Options) (server.Model, error) {
+func (a *app) opener(config server.Config, recorder *recorder) func(context.Context, string, bigmoe.Options) (server.Model, error) {
 	first := true
 	return func(ctx context.Context, path string, options bigmoe.Options) (server.Model, error) {
 		model, err := bigmoe.Open(ctx, path, options)
@@ -126,12 +128,12 @@ func (a *app) opener(config server.Config, tracer *tracer) func(context.Context,
 			a.status.Notice("answers are " + info.Fidelity())
 		}
 		if !first {
-			if tracer.wanted() {
+			if recorder.tracing() {
 				a.status.Notice("tracing has ended: a trace is of one model with one set of settings")
 			}
 			return model, nil
 		}
 		first = false
-		return tracedModel{model, tracer}, nil
+		return recordedModel{model, recorder}, nil
 	}
 }

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bigmoe/bigmoe/internal/hub/hubtest"
+	"github.com/bigmoe/bigmoe/internal/models/hub/hubtest"
 )
 
 func TestServeShowsThePage(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bigmoe/bigmoe/internal/quality"
+	"github.com/bigmoe/bigmoe/internal/front/measure/quality"
 )
 
 func TestTracesAreWrittenAndReplayed(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bigmoe/bigmoe/internal/base"
 	"github.com/bigmoe/bigmoe/internal/chat/sandbox"
 )
 
@@ -41,7 +42,7 @@ func (c *conversation) keepSystemMessages() (others bool) {
 func adaptQwen(t *Template, c *conversation) {
 	turns := c.current()
 	for i, turn := range turns {
-		if t.closesEmptyThought && c.thinking == ThinkingOff && len(turn.calls) > 0 && turn.reasoning == "" {
+		if t.closesEmptyThought && c.thinking == base.ThinkingOff && len(turn.calls) > 0 && turn.reasoning == "" {
 			turns[i].reasoning = "\n"
 		}
 	}
@@ -97,7 +98,7 @@ func adaptGemma(t *Template, c *conversation) {
 			turn.beforeCalls, turn.content = turn.content, ""
 		}
 	}
-	if turns := c.current(); len(turns) > 0 && turns[0].reasoning == "" && c.thinking != ThinkingOn && t.closesEmptyThought {
+	if turns := c.current(); len(turns) > 0 && turns[0].reasoning == "" && c.thinking != base.ThinkingOn && t.closesEmptyThought {
 		turns[0].beforeCalls = t.trust(t.family.thinkOpen+"\n"+t.family.thinkClose) + turns[0].beforeCalls
 	}
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/ardanlabs/jinja"
 
+	"github.com/bigmoe/bigmoe/internal/base"
 	"github.com/bigmoe/bigmoe/internal/chat/sandbox"
 )
 
@@ -81,7 +82,7 @@ func (c *cursor) json() (v json.RawMessage) {
 var toolName = regexp.MustCompile(`^[^\n<>{}]+$`)
 
 // done returns the calls if they are well formed, so that they can be rendered again, and nothing follows them.
-func (c *cursor) done(calls ...ToolCall) ([]ToolCall, error) {
+func (c *cursor) done(calls ...base.ToolCall) ([]base.ToolCall, error) {
 	if rest := strings.TrimSpace(c.rest); rest != "" {
 		c.fail(fmt.Errorf("unexpected %.20q", rest))
 	} else if len(calls) == 0 {
@@ -109,7 +110,7 @@ func (m members) object() json.RawMessage { return []byte("{" + strings.Join(m, 
 func jsonString(s string) string { return sandbox.JSON(jinja.NewString(s)) }
 
 // parseJSONCall reads {"name": "f", "arguments": {"a": 1}}.
-func parseJSONCall(body string, _ *toolbox) ([]ToolCall, error) {
+func parseJSONCall(body string, _ *toolbox) ([]base.ToolCall, error) {
 	c := cursor{rest: body}
 	var call struct {
 		Name                  string
@@ -127,15 +128,15 @@ func parseJSONCall(body string, _ *toolbox) ([]ToolCall, error) {
 	} else if json.Unmarshal(arguments, &quoted) == nil {
 		arguments = []byte(quoted)
 	}
-	return c.done(ToolCall{Name: call.Name, Arguments: arguments})
+	return c.done(base.ToolCall{Name: call.Name, Arguments: arguments})
 }
 
 var recipient = regexp.MustCompile(`(?:^|\s)to=(?:functions\.)?([^\s<]+)`)
 
 // parseHarmonyCall reads <|channel|>commentary to=functions.f <|constrain|>json<|message|>{"a": 1}.
-func parseHarmonyCall(body string, _ *toolbox) ([]ToolCall, error) {
+func parseHarmonyCall(body string, _ *toolbox) ([]base.ToolCall, error) {
 	c := cursor{rest: body}
-	var call ToolCall
+	var call base.ToolCall
 	if to := recipient.FindStringSubmatch(c.text(harmonyMessage)); to != nil {
 		call.Name = to[1]
 	}
@@ -144,11 +145,11 @@ func parseHarmonyCall(body string, _ *toolbox) ([]ToolCall, error) {
 }
 
 // parseDeepSeekCalls reads calls of the form f<sep>{"a": 1}, or in V3 function<sep>f and fenced JSON.
-func parseDeepSeekCalls(body string, _ *toolbox) ([]ToolCall, error) {
+func parseDeepSeekCalls(body string, _ *toolbox) ([]base.ToolCall, error) {
 	c := cursor{rest: body}
-	var calls []ToolCall
+	var calls []base.ToolCall
 	for c.accept(deepSeekCall) {
-		call := ToolCall{Name: c.word(deepSeekSep)}
+		call := base.ToolCall{Name: c.word(deepSeekSep)}
 		if call.Name == "function" && !strings.HasPrefix(strings.TrimSpace(c.rest), "{") {
 			call.Name = c.word("```json")
 		}
@@ -161,9 +162,9 @@ func parseDeepSeekCalls(body string, _ *toolbox) ([]ToolCall, error) {
 }
 
 // parseDSMLCalls reads <invoke name="f"><parameter name="a" string="false">1</parameter></invoke>.
-func parseDSMLCalls(body string, _ *toolbox) ([]ToolCall, error) {
+func parseDSMLCalls(body string, _ *toolbox) ([]base.ToolCall, error) {
 	c := cursor{rest: body}
-	var calls []ToolCall
+	var calls []base.ToolCall
 	for c.accept("<" + dsml + `invoke name="`) {
 		name := c.word(`">`)
 		var arguments members
@@ -178,13 +179,13 @@ func parseDSMLCalls(body string, _ *toolbox) ([]ToolCall, error) {
 			arguments.add(key, value)
 		}
 		c.expect("</" + dsml + "invoke>")
-		calls = append(calls, ToolCall{Name: name, Arguments: arguments.object()})
+		calls = append(calls, base.ToolCall{Name: name, Arguments: arguments.object()})
 	}
 	return c.done(calls...)
 }
 
 // parseXMLCall reads <function=f><parameter=a>1</parameter></function>.
-func parseXMLCall(body string, tools *toolbox) ([]ToolCall, error) {
+func parseXMLCall(body string, tools *toolbox) ([]base.ToolCall, error) {
 	c := cursor{rest: body}
 	c.expect("<function=")
 	name := c.word(">")
@@ -209,11 +210,11 @@ func parseXMLCall(body string, tools *toolbox) ([]ToolCall, error) {
 	if errors.Is(c.err, errUnfinished) && strings.HasSuffix(strings.TrimSpace(body), "</function>") {
 		return nil, errors.New("expected </parameter>") // waiting would swallow the next call
 	}
-	return c.done(ToolCall{Name: name, Arguments: arguments.object()})
+	return c.done(base.ToolCall{Name: name, Arguments: arguments.object()})
 }
 
 // parseGLMCall reads f<arg_key>a</arg_key><arg_value>1</arg_value>.
-func parseGLMCall(body string, tools *toolbox) ([]ToolCall, error) {
+func parseGLMCall(body string, tools *toolbox) ([]base.ToolCall, error) {
 	name, _, _ := strings.Cut(body, "<arg_key>")
 	c := cursor{rest: body[len(name):]}
 	name = strings.TrimSpace(name)
@@ -224,12 +225,12 @@ func parseGLMCall(body string, tools *toolbox) ([]ToolCall, error) {
 		c.expect("<arg_value>")
 		arguments.add(key, typed(c.text("</arg_value>"), schema, key))
 	}
-	return c.done(ToolCall{Name: name, Arguments: arguments.object()})
+	return c.done(base.ToolCall{Name: name, Arguments: arguments.object()})
 }
 
 // A toolbox decodes a tool's schema once, however often the tool is called.
 type toolbox struct {
-	tools   []Tool
+	tools   []base.Tool
 	schemas map[string]map[string]any
 }
 
@@ -238,7 +239,7 @@ func (b *toolbox) schema(name string) map[string]any {
 	if known {
 		return schema
 	}
-	if i := slices.IndexFunc(b.tools, func(t Tool) bool { return t.Name == name }); i >= 0 {
+	if i := slices.IndexFunc(b.tools, func(t base.Tool) bool { return t.Name == name }); i >= 0 {
 		_ = json.Unmarshal(b.tools[i].Parameters, &schema) // a tool may have no parameters
 		b.schemas[name] = schema
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/ardanlabs/jinja"
 
+	"github.com/bigmoe/bigmoe/internal/base"
 	"github.com/bigmoe/bigmoe/internal/chat/sandbox"
 )
 
@@ -19,7 +20,7 @@ import (
 type conversation struct {
 	turns    []turn
 	tools    []tool
-	thinking Thinking
+	thinking base.Thinking
 	effort   string
 	now      time.Time
 }
@@ -75,7 +76,7 @@ func (t *Template) read(r Request) (*conversation, error) {
 	return c, nil
 }
 
-func (t *Template) readMessage(m Message, names map[string]string) (turn, error) {
+func (t *Template) readMessage(m base.Message, names map[string]string) (turn, error) {
 	switch m.Role {
 	case "developer": // most templates would drop the message
 		m.Role = "system"
@@ -155,8 +156,8 @@ func (c *conversation) variables() map[string]jinja.Value {
 			return object("type", "function", "function", object("name", t.name, "description", t.description, "parameters", t.parameters))
 		})
 	}
-	if c.thinking != ThinkingDefault {
-		on := jinja.NewBool(c.thinking == ThinkingOn)
+	if c.thinking != base.ThinkingDefault {
+		on := jinja.NewBool(c.thinking == base.ThinkingOn)
 		vars["enable_thinking"], vars["thinking"] = on, on
 	}
 	if c.effort != "" {

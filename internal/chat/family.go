@@ -3,6 +3,8 @@ package chat
 import (
 	"slices"
 	"strings"
+
+	"github.com/bigmoe/bigmoe/internal/base"
 )
 
 // A family is the way that some models write reasoning and tool calls.
@@ -21,7 +23,7 @@ type family struct {
 	// A block of calls stands between callOpen and callClose, and parse reads
 	// what is between them. parse is nil if the family's calls are unknown.
 	callOpen, callClose string
-	parse               func(body string, tools *toolbox) ([]ToolCall, error)
+	parse               func(body string, tools *toolbox) ([]base.ToolCall, error)
 	// grouped says that one block holds all the calls of a turn.
 	grouped bool
 	// callPadded says that the template puts whitespace of its own before a block.

@@ -5,9 +5,11 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+
+	"github.com/bigmoe/bigmoe/internal/base"
 )
 
-var weather = []Tool{{Name: "weather", Description: "The forecast", Parameters: []byte(`{"type":"object","properties":{
+var weather = []base.Tool{{Name: "weather", Description: "The forecast", Parameters: []byte(`{"type":"object","properties":{
 	"city":{"type":"string"},"zip":{"type":"string"},"days":{"type":"integer"},"hourly":{"type":"boolean"},
 	"items":{"type":"array","items":{"type":"number"}}},"required":["city"]}`)}, {Name: "now"}}
 
@@ -103,11 +105,11 @@ func sampleNamed(name string) (template, thought, said, calls string) {
 	panic("no sample " + name)
 }
 
-func ask(text string) []Message { return []Message{{Role: "user", Content: text}} }
+func ask(text string) []base.Message { return []base.Message{{Role: "user", Content: text}} }
 
 // checkRoundTrip parses output, hands the reply back with its arguments
 // re-serialised and a result for each call, and wants the prompt to have only grown.
-func checkRoundTrip(t *testing.T, template *Template, thinking Thinking, output, reasoning, text string) {
+func checkRoundTrip(t *testing.T, template *Template, thinking base.Thinking, output, reasoning, text string) {
 	t.Helper()
 	r := Request{Messages: ask("Weather?"), Tools: weather, Thinking: thinking}
 	prompt := render(t, template, r)
@@ -116,14 +118,14 @@ func checkRoundTrip(t *testing.T, template *Template, thinking Thinking, output,
 	if reply.Reasoning != reasoning || reply.Content != text || len(reply.ToolCalls) != strings.Count(output, "now")+1 || parser.Notices() != nil {
 		t.Fatalf("got %+v, %v", reply, parser.Notices())
 	}
-	var results []Message
+	var results []base.Message
 	for i, call := range reply.ToolCalls {
 		arguments := decode[any](t, call.Arguments)
 		if call.Name != weather[i].Name || !reflect.DeepEqual(arguments, decode[any](t, []byte([]string{weatherArguments, "{}"}[i]))) {
 			t.Errorf("got the call %s %s", call.Name, call.Arguments)
 		}
 		reply.ToolCalls[i].Arguments, _ = json.MarshalIndent(arguments, "", " ")
-		results = append(results, Message{Role: "tool", ToolCallID: call.ID, Content: "Sunny."})
+		results = append(results, base.Message{Role: "tool", ToolCallID: call.ID, Content: "Sunny."})
 	}
 	r.Messages = append(append(r.Messages, reply), results...)
 	next := render(t, template, r)
@@ -148,7 +150,7 @@ func checkRoundTrip(t *testing.T, template *Template, thinking Thinking, output,
 func TestToolCallsRoundTrip(t *testing.T) {
 	for _, s := range samples {
 		t.Run(s.name, func(t *testing.T) {
-			checkRoundTrip(t, newTemplate(t, s.template), ThinkingDefault, s.thought+s.said+s.calls, "Hm.", "Wait.")
+			checkRoundTrip(t, newTemplate(t, s.template), base.ThinkingDefault, s.thought+s.said+s.calls, "Hm.", "Wait.")
 		})
 	}
 }
@@ -156,7 +158,7 @@ func TestToolCallsRoundTrip(t *testing.T) {
 func TestToolCallsRoundTripInReferenceTemplates(t *testing.T) {
 	type row struct {
 		file, sample string
-		thinking     Thinking
+		thinking     base.Thinking
 		thought      string // what is sampled before the text
 		respell      *strings.Replacer
 	}
@@ -170,18 +172,18 @@ func TestToolCallsRoundTripInReferenceTemplates(t *testing.T) {
 	}
 	same := strings.NewReplacer()
 	for _, c := range []row{
-		{"Qwen3-8B-Q8_0", "qwen3", ThinkingOn, "<think>\nHm.\n</think>\n\n", same},
-		{"Qwen3-8B-Q8_0", "qwen3", ThinkingOff, "", same},
-		{"Qwen3-VL-30B-A3B-Instruct-Q8_0", "qwen3", ThinkingDefault, "", same},
-		{"Qwen3.5-35B-A3B-Q8_0", "xml", ThinkingOn, "Hm.\n</think>\n\n", same},
-		{"Qwen3.6-35B-A3B-UD-Q4_K_M", "xml", ThinkingOff, "", same},
-		{"GLM-5.2", "glm", ThinkingOn, "Hm.</think>", same},
-		{"GLM-5.2", "glm", ThinkingOff, "", same},
-		{"gemma-4-26B-A4B-it-UD-Q8_K_XL", "gemma", ThinkingOn, "<|channel>thought\nHm.\n<channel|>", same},
-		{"gemma-4-26B-A4B-it-UD-Q8_K_XL", "gemma", ThinkingDefault, "", same},
-		{"DeepSeek-V4-Flash", "deepseek4", ThinkingOn, "Hm.</think>", same},
-		{"DeepSeek-V4-Flash", "deepseek4", ThinkingOff, "", same},
-		{"gpt-oss-20b-Q8_0", "harmony", ThinkingDefault, "<|channel|>analysis<|message|>Hm.<|end|><|start|>assistant", same},
+		{"Qwen3-8B-Q8_0", "qwen3", base.ThinkingOn, "<think>\nHm.\n</think>\n\n", same},
+		{"Qwen3-8B-Q8_0", "qwen3", base.ThinkingOff, "", same},
+		{"Qwen3-VL-30B-A3B-Instruct-Q8_0", "qwen3", base.ThinkingDefault, "", same},
+		{"Qwen3.5-35B-A3B-Q8_0", "xml", base.ThinkingOn, "Hm.\n</think>\n\n", same},
+		{"Qwen3.6-35B-A3B-UD-Q4_K_M", "xml", base.ThinkingOff, "", same},
+		{"GLM-5.2", "glm", base.ThinkingOn, "Hm.</think>", same},
+		{"GLM-5.2", "glm", base.ThinkingOff, "", same},
+		{"gemma-4-26B-A4B-it-UD-Q8_K_XL", "gemma", base.ThinkingOn, "<|channel>thought\nHm.\n<channel|>", same},
+		{"gemma-4-26B-A4B-it-UD-Q8_K_XL", "gemma", base.ThinkingDefault, "", same},
+		{"DeepSeek-V4-Flash", "deepseek4", base.ThinkingOn, "Hm.</think>", same},
+		{"DeepSeek-V4-Flash", "deepseek4", base.ThinkingOff, "", same},
+		{"gpt-oss-20b-Q8_0", "harmony", base.ThinkingDefault, "<|channel|>analysis<|message|>Hm.<|end|><|start|>assistant", same},
 	} {
 		t.Run(c.file, func(t *testing.T) { check(t, c, moduleTemplate(t, c.file+".jinja")) })
 	}
@@ -197,7 +199,7 @@ func TestToolCallsRoundTripInReferenceTemplates(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			source, thought, _, _ := sampleNamed(c.sample)
-			check(t, row{name, c.sample, ThinkingDefault, thought, c.respell}, c.respell.Replace(source))
+			check(t, row{name, c.sample, base.ThinkingDefault, thought, c.respell}, c.respell.Replace(source))
 		})
 	}
 
@@ -206,26 +208,26 @@ func TestToolCallsRoundTripInReferenceTemplates(t *testing.T) {
 		return
 	}
 	for _, c := range []row{
-		{"Qwen-Qwen3-0.6B", "qwen3", ThinkingOn, "<think>\nHm.\n</think>\n\n", same},
-		{"Qwen-Qwen3-0.6B", "qwen3", ThinkingOff, "", same},
-		{"ibm-granite-granite-4.0", "qwen3", ThinkingDefault, "", same},
-		{"Qwen3-Coder", "xml", ThinkingDefault, "", same},
-		{"Qwen3.5-4B", "xml", ThinkingOn, "Hm.\n</think>\n\n", same},
-		{"Qwen3.6-35B-A3B-UD-Q4_K_M", "xml", ThinkingOff, "", same},
-		{"GLM-4.6", "glm", ThinkingOn, "\n<think>Hm.</think>\n", strings.NewReplacer("<tool_call>", "\n<tool_call>")},
-		{"GLM-4.7-Flash", "glm", ThinkingOn, "Hm.</think>", same},
-		{"GLM-5.2", "glm", ThinkingOff, "", same},
-		{"google-gemma-4-31B-it", "gemma", ThinkingOn, "<|channel>thought\nHm.\n<channel|>", same},
-		{"google-gemma-4-31B-it", "gemma", ThinkingDefault, "", same},
-		{"google-gemma-4-31B-it-interleaved", "gemma", ThinkingOn, "<|channel>thought\nHm.<channel|>", same},
-		{"google-gemma-4-31B-it-interleaved", "gemma", ThinkingOff, "", same},
-		{"deepseek-ai-DeepSeek-V3.1", "deepseek3.1", ThinkingOff, "", same},
-		{"deepseek-ai-DeepSeek-V3.2", "deepseek4", ThinkingOn, "Hm.</think>", strings.NewReplacer("tool_calls", "function_calls")},
-		{"deepseek-ai-DeepSeek-V4", "deepseek4", ThinkingOn, "Hm.</think>", same},
-		{"DeepSeek-V4-Flash", "deepseek4", ThinkingOff, "", same},
-		{"LFM2-8B-A1B", "lfm", ThinkingDefault, "", same},
-		{"LFM2.5-8B-A1B", "lfm", ThinkingDefault, "<think>Hm.</think>", same},
-		{"openai-gpt-oss-120b", "harmony", ThinkingDefault, "<|channel|>analysis<|message|>Hm.<|end|><|start|>assistant", same},
+		{"Qwen-Qwen3-0.6B", "qwen3", base.ThinkingOn, "<think>\nHm.\n</think>\n\n", same},
+		{"Qwen-Qwen3-0.6B", "qwen3", base.ThinkingOff, "", same},
+		{"ibm-granite-granite-4.0", "qwen3", base.ThinkingDefault, "", same},
+		{"Qwen3-Coder", "xml", base.ThinkingDefault, "", same},
+		{"Qwen3.5-4B", "xml", base.ThinkingOn, "Hm.\n</think>\n\n", same},
+		{"Qwen3.6-35B-A3B-UD-Q4_K_M", "xml", base.ThinkingOff, "", same},
+		{"GLM-4.6", "glm", base.ThinkingOn, "\n<think>Hm.</think>\n", strings.NewReplacer("<tool_call>", "\n<tool_call>")},
+		{"GLM-4.7-Flash", "glm", base.ThinkingOn, "Hm.</think>", same},
+		{"GLM-5.2", "glm", base.ThinkingOff, "", same},
+		{"google-gemma-4-31B-it", "gemma", base.ThinkingOn, "<|channel>thought\nHm.\n<channel|>", same},
+		{"google-gemma-4-31B-it", "gemma", base.ThinkingDefault, "", same},
+		{"google-gemma-4-31B-it-interleaved", "gemma", base.ThinkingOn, "<|channel>thought\nHm.<channel|>", same},
+		{"google-gemma-4-31B-it-interleaved", "gemma", base.ThinkingOff, "", same},
+		{"deepseek-ai-DeepSeek-V3.1", "deepseek3.1", base.ThinkingOff, "", same},
+		{"deepseek-ai-DeepSeek-V3.2", "deepseek4", base.ThinkingOn, "Hm.</think>", strings.NewReplacer("tool_calls", "function_calls")},
+		{"deepseek-ai-DeepSeek-V4", "deepseek4", base.ThinkingOn, "Hm.</think>", same},
+		{"DeepSeek-V4-Flash", "deepseek4", base.ThinkingOff, "", same},
+		{"LFM2-8B-A1B", "lfm", base.ThinkingDefault, "", same},
+		{"LFM2.5-8B-A1B", "lfm", base.ThinkingDefault, "<think>Hm.</think>", same},
+		{"openai-gpt-oss-120b", "harmony", base.ThinkingDefault, "<|channel|>analysis<|message|>Hm.<|end|><|start|>assistant", same},
 	} {
 		t.Run("outside/"+c.file, func(t *testing.T) { check(t, c, string(readFile(t, dir, c.file+".jinja"))) })
 	}
@@ -250,7 +252,7 @@ func TestCutOffCallsAreNotLost(t *testing.T) {
 }
 
 func TestOddCalls(t *testing.T) {
-	tools := []Tool{{Name: "f", Parameters: []byte(`{"$defs":{"S":{"enum":["1"]}},"properties":{"s":{"type":"string"},"ref":{"$ref":"#/$defs/S"},
+	tools := []base.Tool{{Name: "f", Parameters: []byte(`{"$defs":{"S":{"enum":["1"]}},"properties":{"s":{"type":"string"},"ref":{"$ref":"#/$defs/S"},
 		"opt":{"anyOf":[{"type":"string"},{"type":"null"}]},"n":{"type":"number"}}}`)}}
 	glm := func(key, value string) string {
 		return "<tool_call>f<arg_key>" + key + "</arg_key><arg_value>" + value + "</arg_value></tool_call>"
@@ -286,8 +288,8 @@ func TestOddCalls(t *testing.T) {
 
 func TestHarmonyPairsEachCallWithItsResult(t *testing.T) {
 	source, _, _, _ := sampleNamed("harmony")
-	got := render(t, newTemplate(t, source), Request{Messages: []Message{
-		{Role: "assistant", ToolCalls: []ToolCall{{ID: "1", Name: "f"}, {ID: "2", Name: "g"}}},
+	got := render(t, newTemplate(t, source), Request{Messages: []base.Message{
+		{Role: "assistant", ToolCalls: []base.ToolCall{{ID: "1", Name: "f"}, {ID: "2", Name: "g"}}},
 		{Role: "tool", ToolCallID: "2", Content: "G"}, {Role: "tool", ToolCallID: "1", Content: "F"},
 	}}).Text
 	want := "<|start|>assistant to=functions.f<|channel|>commentary<|message|>{}<|call|><|start|>f<|message|>F<|end|>" +
@@ -300,7 +302,7 @@ func TestHarmonyPairsEachCallWithItsResult(t *testing.T) {
 func TestSampledCallsAreBounded(t *testing.T) {
 	var s sampledCalls
 	for _, id := range strings.Fields("a b c d e") {
-		s.put(sampledBlock{[]ToolCall{{ID: id}}, strings.Repeat("x", maxSampledBytes/2)})
+		s.put(sampledBlock{[]base.ToolCall{{ID: id}}, strings.Repeat("x", maxSampledBytes/2)})
 	}
 	if !reflect.DeepEqual(s.order, []string{"d", "e"}) || len(s.blocks) != 2 {
 		t.Errorf("kept %v, %d blocks", s.order, len(s.blocks))

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/bigmoe/bigmoe/internal/base"
 	"github.com/bigmoe/bigmoe/internal/chat/sandbox"
 )
 
@@ -21,22 +22,22 @@ var (
 )
 
 // parseGemmaCall reads call:f{a:1,b:<|"|>text<|"|>}.
-func parseGemmaCall(body string, _ *toolbox) ([]ToolCall, error) {
+func parseGemmaCall(body string, _ *toolbox) ([]base.ToolCall, error) {
 	c := cursor{rest: body}
 	c.expect("call:")
 	name := c.word("{")
 	arguments := c.members(":", "}", 0)
-	return c.done(ToolCall{Name: name, Arguments: arguments})
+	return c.done(base.ToolCall{Name: name, Arguments: arguments})
 }
 
 // parsePythonCalls reads [f(a=1, b='text'), g()].
-func parsePythonCalls(body string, _ *toolbox) ([]ToolCall, error) {
+func parsePythonCalls(body string, _ *toolbox) ([]base.ToolCall, error) {
 	c := cursor{rest: body}
-	var calls []ToolCall
+	var calls []base.ToolCall
 	c.expect("[")
 	c.each("]", func() {
 		name := c.word("(")
-		calls = append(calls, ToolCall{Name: name, Arguments: c.members("=", ")", 0)})
+		calls = append(calls, base.ToolCall{Name: name, Arguments: c.members("=", ")", 0)})
 	})
 	return c.done(calls...)
 }

@@ -8,6 +8,8 @@ import (
 	"sort"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/bigmoe/bigmoe/internal/base"
 )
 
 const (
@@ -49,9 +51,9 @@ type Parser struct {
 
 	closers closers // in body
 
-	deltas          []Delta
+	deltas          []base.Delta
 	text, reasoning strings.Builder
-	calls           []ToolCall
+	calls           []base.ToolCall
 	notices         []string
 }
 
@@ -67,7 +69,7 @@ func (t *Template) NewParser(prompt Prompt, stop []string) *Parser {
 
 // Feed takes the next bytes of output, with special tokens spelled out. The
 // token that ends generation is not fed. Bytes that are not UTF-8 become U+FFFD.
-func (p *Parser) Feed(piece []byte) []Delta {
+func (p *Parser) Feed(piece []byte) []base.Delta {
 	for part := range slices.Chunk(piece, maxPiece) {
 		if p.stop != "" {
 			break
@@ -90,7 +92,7 @@ func (p *Parser) Feed(piece []byte) []Delta {
 func validText(b []byte) string { return string([]rune(string(b))) }
 
 // Finish returns what was held back. Call it once, when the output has ended.
-func (p *Parser) Finish() []Delta {
+func (p *Parser) Finish() []base.Delta {
 	p.pending += validText(p.partial)
 	p.partial = nil
 	for more := true; more && p.stop == ""; more = p.pending != "" { // a call that closes late gives text back
@@ -108,8 +110,8 @@ func (p *Parser) Finish() []Delta {
 func (p *Parser) Stopped() (stop string, ok bool) { return p.stop, p.stop != "" }
 
 // Message returns the deltas so far, joined.
-func (p *Parser) Message() Message {
-	return Message{Role: "assistant", Content: p.text.String(), Reasoning: p.reasoning.String(), ToolCalls: slices.Clone(p.calls)}
+func (p *Parser) Message() base.Message {
+	return base.Message{Role: "assistant", Content: p.text.String(), Reasoning: p.reasoning.String(), ToolCalls: slices.Clone(p.calls)}
 }
 
 // InAnswer reports whether what comes next is the answer proper: not
@@ -121,7 +123,7 @@ func (p *Parser) InAnswer() bool {
 // Notices describes each tool call that was malformed or cut off, and so was passed on as text.
 func (p *Parser) Notices() []string { return p.notices }
 
-func (p *Parser) take() []Delta {
+func (p *Parser) take() []base.Delta {
 	deltas := p.deltas
 	p.deltas = nil
 	return deltas
@@ -294,7 +296,7 @@ func (p *Parser) holdSpace(text string, hold bool) string {
 func (p *Parser) think(text string) {
 	if text != "" {
 		p.reasoning.WriteString(text)
-		p.deltas = append(p.deltas, Delta{Reasoning: text})
+		p.deltas = append(p.deltas, base.Delta{Reasoning: text})
 	}
 }
 
@@ -310,7 +312,7 @@ func (p *Parser) release() { p.emit(p.stops.release()) }
 func (p *Parser) emit(text string) {
 	if text != "" {
 		p.text.WriteString(text)
-		p.deltas = append(p.deltas, Delta{Text: text})
+		p.deltas = append(p.deltas, base.Delta{Text: text})
 	}
 }
 
@@ -368,7 +370,7 @@ func (p *Parser) closeCall(tag string) {
 		call := calls[i]
 		call.Arguments = slices.Clone(call.Arguments) // the template keeps the original
 		p.calls = append(p.calls, call)
-		p.deltas = append(p.deltas, Delta{ToolCall: &call})
+		p.deltas = append(p.deltas, base.Delta{ToolCall: &call})
 	}
 	p.template.remember(calls, body)
 }

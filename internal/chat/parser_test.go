@@ -7,18 +7,20 @@ import (
 	"strings"
 	"testing"
 	"unicode/utf8"
+
+	"github.com/bigmoe/bigmoe/internal/base"
 )
 
 // parse feeds the pieces, and checks that the deltas are well formed and join to the message.
-func parse(t testing.TB, p *Parser, pieces []string) Message {
+func parse(t testing.TB, p *Parser, pieces []string) base.Message {
 	t.Helper()
-	var deltas []Delta
+	var deltas []base.Delta
 	for _, piece := range pieces {
 		deltas = append(deltas, p.Feed([]byte(piece))...)
 	}
-	joined := Message{Role: "assistant"}
+	joined := base.Message{Role: "assistant"}
 	for _, d := range append(deltas, p.Finish()...) {
-		if d == (Delta{}) || !utf8.ValidString(d.Text) || !utf8.ValidString(d.Reasoning) {
+		if d == (base.Delta{}) || !utf8.ValidString(d.Text) || !utf8.ValidString(d.Reasoning) {
 			t.Fatalf("bad delta %+v", d)
 		}
 		joined.Content += d.Text

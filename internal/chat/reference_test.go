@@ -11,6 +11,7 @@ import (
 
 	"github.com/ardanlabs/jinja"
 
+	"github.com/bigmoe/bigmoe/internal/base"
 	"github.com/bigmoe/bigmoe/internal/chat/sandbox"
 )
 
@@ -47,26 +48,26 @@ func decode[T any](t testing.TB, data []byte) (v T) {
 func referenceRequest(t *testing.T, data []byte) Request {
 	given := decode[struct {
 		Thinking *bool `json:"enable_thinking"`
-		Tools    []struct{ Function Tool }
+		Tools    []struct{ Function base.Tool }
 		Messages []struct {
 			Role, Content, Name string
 			Reasoning           string `json:"reasoning_content"`
 			CallID              string `json:"tool_call_id"`
 			Calls               []struct {
 				ID       string
-				Function ToolCall
+				Function base.ToolCall
 			} `json:"tool_calls"`
 		}
 	}](t, data)
 	r := Request{Now: time.Date(2026, 1, 2, 0, 0, 0, 0, time.UTC)}
 	if given.Thinking != nil && !*given.Thinking {
-		r.Thinking = ThinkingOff
+		r.Thinking = base.ThinkingOff
 	}
 	for _, tool := range given.Tools {
 		r.Tools = append(r.Tools, tool.Function)
 	}
 	for _, m := range given.Messages {
-		message := Message{Role: m.Role, Content: m.Content, Reasoning: m.Reasoning, ToolCallID: m.CallID, Name: m.Name}
+		message := base.Message{Role: m.Role, Content: m.Content, Reasoning: m.Reasoning, ToolCallID: m.CallID, Name: m.Name}
 		for _, call := range m.Calls {
 			call.Function.ID = call.ID
 			message.ToolCalls = append(message.ToolCalls, call.Function)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ardanlabs/jinja"
 
+	"github.com/bigmoe/bigmoe/internal/base"
 	"github.com/bigmoe/bigmoe/internal/chat/sandbox"
 )
 
@@ -20,7 +21,7 @@ const (
 )
 
 type sampledBlock struct {
-	calls []ToolCall
+	calls []base.ToolCall
 	body  string
 }
 
@@ -53,7 +54,7 @@ func (s *sampledCalls) find(calls []call) (body string, ok bool) {
 	s.mu.Lock()
 	b := s.blocks[calls[0].id]
 	s.mu.Unlock()
-	return b.body, slices.EqualFunc(b.calls, calls, func(sampled ToolCall, given call) bool {
+	return b.body, slices.EqualFunc(b.calls, calls, func(sampled base.ToolCall, given call) bool {
 		arguments, err := sandbox.FromJSON(sampled.Arguments)
 		return err == nil && sampled.Name == given.name && sameJSON(arguments, given.arguments)
 	})
@@ -74,7 +75,7 @@ func sameJSON(a, b jinja.Value) bool {
 }
 
 // remember keeps a block, unless its data holds one of the tokens that restoreCalls would trust.
-func (t *Template) remember(calls []ToolCall, body string) {
+func (t *Template) remember(calls []base.ToolCall, body string) {
 	for _, c := range calls {
 		arguments, err := sandbox.FromJSON(c.Arguments)
 		if err != nil || t.calls.foundIn(c.Name+sandbox.JSON(arguments)) {

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/bigmoe/bigmoe/internal/base"
 )
 
 func allocatedBy(f func()) (bytes int) {
@@ -31,7 +33,7 @@ func checkLinear(t *testing.T, n int, work func(n int)) {
 func turns(n int, text string) Request {
 	r := Request{Messages: ask("Go.")}
 	for range n / 2 {
-		r.Messages = append(r.Messages, Message{Role: "assistant", Content: text}, Message{Role: "user", Content: text})
+		r.Messages = append(r.Messages, base.Message{Role: "assistant", Content: text}, base.Message{Role: "user", Content: text})
 	}
 	return r
 }
@@ -41,8 +43,8 @@ func agentHistory(calls int) Request {
 	for i := range calls {
 		id := fmt.Sprint(i)
 		r.Messages = append(r.Messages,
-			Message{Role: "assistant", Reasoning: "Hm.", ToolCalls: []ToolCall{{id, "weather", []byte(weatherArguments)}}},
-			Message{Role: "tool", ToolCallID: id, Content: "Sunny."})
+			base.Message{Role: "assistant", Reasoning: "Hm.", ToolCalls: []base.ToolCall{{ID: id, Name: "weather", Arguments: []byte(weatherArguments)}}},
+			base.Message{Role: "tool", ToolCallID: id, Content: "Sunny."})
 	}
 	return r
 }
@@ -50,7 +52,7 @@ func agentHistory(calls int) Request {
 func manyTools(n int) Request {
 	r := Request{Messages: ask("Go.")}
 	for i := range n {
-		r.Tools = append(r.Tools, Tool{fmt.Sprint("tool", i), "Forecasts", weather[0].Parameters})
+		r.Tools = append(r.Tools, base.Tool{Name: fmt.Sprint("tool", i), Description: "Forecasts", Parameters: weather[0].Parameters})
 	}
 	return r
 }
@@ -156,7 +158,7 @@ func within(t *testing.T, limit time.Duration, work func()) {
 
 func TestParsingIsLinear(t *testing.T) {
 	repeat := strings.Repeat
-	tools := []Tool{{Name: "f"}}
+	tools := []base.Tool{{Name: "f"}}
 	for _, c := range []struct {
 		name, sample string
 		output, stop func(n int) string
@@ -196,7 +198,7 @@ func TestASchemaIsReadOnceForAllCalls(t *testing.T) {
 	source, _, _, _ := sampleNamed("glm")
 	template := newTemplate(t, source)
 	checkLinear(t, 800, func(n int) {
-		tools := []Tool{{Name: "f", Parameters: []byte(`{"required":[` + strings.Repeat(`"a",`, n) + `"a"]}`)}}
+		tools := []base.Tool{{Name: "f", Parameters: []byte(`{"required":[` + strings.Repeat(`"a",`, n) + `"a"]}`)}}
 		if reply := parse(t, template.NewParser(Prompt{tools: tools}, nil), []string{strings.Repeat("<tool_call>f</tool_call>", n)}); len(reply.ToolCalls) != n {
 			t.Errorf("got %d calls, want %d", len(reply.ToolCalls), n)
 		}

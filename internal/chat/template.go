@@ -10,6 +10,7 @@ import (
 
 	"github.com/ardanlabs/jinja"
 
+	"github.com/bigmoe/bigmoe/internal/base"
 	"github.com/bigmoe/bigmoe/internal/chat/sandbox"
 )
 
@@ -27,7 +28,7 @@ type Template struct {
 	// switches says that the thinking flag changes the prompt, and thinksUnasked
 	// that in a mode the prompt leaves it to the model to open its reasoning.
 	switches      bool
-	thinksUnasked map[Thinking]bool
+	thinksUnasked map[base.Thinking]bool
 	// closesEmptyThought says that thinking is turned off with an empty block.
 	closesEmptyThought bool
 	// opensThought says that the prompt starts the reasoning even with thinking off.
@@ -69,7 +70,7 @@ func NewTemplate(source string, v Vocabulary) (*Template, error) {
 // A template may refuse any of them, so only a broken limit is an error here.
 func (t *Template) probe() error {
 	var overLimit error
-	try := func(thinking Thinking, roles ...string) string {
+	try := func(thinking base.Thinking, roles ...string) string {
 		c := conversation{thinking: thinking}
 		for _, role := range roles {
 			c.turns = append(c.turns, turn{role: role, content: "?" + role + "?"})
@@ -87,7 +88,7 @@ func (t *Template) probe() error {
 	// The probes hold no special token, so an unmarked one was put together by the template.
 	var joined spellings
 	for _, roles := range [][]string{{"user", "assistant", "user"}, {"system", "user"}, {"user", "assistant", "tool"}} {
-		for i, part := range strings.Split(try(ThinkingDefault, roles...), mark) {
+		for i, part := range strings.Split(try(base.ThinkingDefault, roles...), mark) {
 			if i > 0 {
 				part = part[t.own.longest(part):]
 			}
@@ -96,15 +97,15 @@ func (t *Template) probe() error {
 	}
 	t.code = t.code.MapLiterals(joined.markTail)
 
-	late := try(ThinkingDefault, "user", "assistant", "system", "user")
+	late := try(base.ThinkingDefault, "user", "assistant", "system", "user")
 	t.dropsLateSystem = strings.Contains(late, "?user?") && !strings.Contains(late, "?system?")
 
-	off := try(ThinkingOff, "user")
-	t.switches = try(ThinkingOn, "user") != off
+	off := try(base.ThinkingOff, "user")
+	t.switches = try(base.ThinkingOn, "user") != off
 	t.closesEmptyThought = t.endsWith(off, t.family.thinkClose)
 	t.opensThought = t.endsWith(off, t.family.thinkOpen)
-	t.thinksUnasked = map[Thinking]bool{}
-	for _, mode := range []Thinking{ThinkingDefault, ThinkingOn} {
+	t.thinksUnasked = map[base.Thinking]bool{}
+	for _, mode := range []base.Thinking{base.ThinkingDefault, base.ThinkingOn} {
 		text := try(mode, "user")
 		t.thinksUnasked[mode] = t.switches && text != off && !t.endsWith(text, t.family.thinkOpen)
 	}
@@ -119,7 +120,7 @@ func (t *Template) SupportsTools() bool { return t.family.parse != nil }
 func (t *Template) Render(ctx context.Context, r Request) (Prompt, error) {
 	c, err := t.read(r)
 	if err != nil {
-		return Prompt{}, &RequestError{err}
+		return Prompt{}, &base.RequestError{Err: err}
 	}
 	p := Prompt{tools: r.Tools}
 	if t.dropsLateSystem && c.keepSystemMessages() {
@@ -148,9 +149,9 @@ func (t *Template) execute(ctx context.Context, c *conversation) (marked string,
 	marked, err = t.code.Render(ctx, vars, now)
 	if raised, ok := errors.AsType[*sandbox.Raised](err); ok {
 		reason := strings.ReplaceAll(raised.Message, mark, "")
-		return "", &RequestError{fmt.Errorf("the model's chat template refuses this conversation: %s", reason)}
+		return "", &base.RequestError{Err: fmt.Errorf("the model's chat template refuses this conversation: %s", reason)}
 	} else if errors.Is(err, sandbox.ErrInput) {
-		return "", &RequestError{err}
+		return "", &base.RequestError{Err: err}
 	} else if err != nil && ctx.Err() != nil {
 		return "", context.Cause(ctx)
 	} else if err != nil {
@@ -165,21 +166,21 @@ func (t *Template) endsWith(marked, tag string) bool {
 }
 
 // ThinkingSwitch says how ThinkingOff is met.
-func (t *Template) ThinkingSwitch() ThinkingSwitch {
+func (t *Template) ThinkingSwitch() base.ThinkingSwitch {
 	switch {
 	case t.family.channels || t.opensThought:
-		return SwitchByPrefill
+		return base.SwitchByPrefill
 	case t.switches:
-		return SwitchByTemplate
+		return base.SwitchByTemplate
 	}
-	return SwitchNone
+	return base.SwitchNone
 }
 
 // settleThinking decides where the reply starts, and returns what to add to
 // the prompt to make that so.
 func (t *Template) settleThinking(p *Prompt, marked string, r Request) (suffix string) {
 	f := &t.family
-	off := r.Thinking == ThinkingOff
+	off := r.Thinking == base.ThinkingOff
 	switch {
 	case f.channels && off && len(r.Tools) == 0:
 		p.start = inAnswer
@@ -207,7 +208,7 @@ func (t *Template) settleThinking(p *Prompt, marked string, r Request) (suffix s
 		mayThink := strings.Contains(t.source, f.thinkClose) && !t.endsWith(marked, f.thinkClose)
 		if !t.switches && off && mayThink {
 			p.Notices = append(p.Notices, "this model's template cannot turn thinking off; any reasoning is kept apart from the answer")
-		} else if !t.switches && r.Thinking == ThinkingOn {
+		} else if !t.switches && r.Thinking == base.ThinkingOn {
 			p.Notices = append(p.Notices, "this model's template cannot turn thinking on; the model decides whether to think")
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+
+	"github.com/bigmoe/bigmoe/internal/base"
 )
 
 const (
@@ -60,12 +62,12 @@ func checkNoInjection(t *testing.T, source string) {
 	template := newTemplate(t, source)
 	trusted := func(text string) []string {
 		arguments := []byte(`{"a":` + jsonString(text) + `}`)
-		r := Request{ReasoningEffort: "high", Messages: []Message{{Role: "system", Content: text}, {Role: "user", Content: text}}}
+		r := Request{ReasoningEffort: "high", Messages: []base.Message{{Role: "system", Content: text}, {Role: "user", Content: text}}}
 		if template.SupportsTools() {
-			r.Tools = []Tool{{"f" + text, text, []byte(`{"properties":{` + jsonString(text) + `:{"type":"string","description":` + jsonString(text) + `}}}`)}}
+			r.Tools = []base.Tool{{Name: "f" + text, Description: text, Parameters: []byte(`{"properties":{` + jsonString(text) + `:{"type":"string","description":` + jsonString(text) + `}}}`)}}
 			r.Messages = append(r.Messages,
-				Message{Role: "assistant", Content: text, Reasoning: text, ToolCalls: []ToolCall{{text, "f" + text, arguments}}},
-				Message{Role: "tool", Content: text, ToolCallID: text})
+				base.Message{Role: "assistant", Content: text, Reasoning: text, ToolCalls: []base.ToolCall{{ID: text, Name: "f" + text, Arguments: arguments}}},
+				base.Message{Role: "tool", Content: text, ToolCallID: text})
 		}
 		p := render(t, template, r)
 		masked := []byte(p.Text)
@@ -122,16 +124,16 @@ func TestThinking(t *testing.T) {
 		ends               string
 		inAnswer, reported bool
 	}{
-		{"on", switchingChatML, Request{Thinking: ThinkingOn}, "assistant:", false, false},
-		{"off", switchingChatML, Request{Thinking: ThinkingOff}, "assistant:<think></think>", true, false},
+		{"on", switchingChatML, Request{Thinking: base.ThinkingOn}, "assistant:", false, false},
+		{"off", switchingChatML, Request{Thinking: base.ThinkingOff}, "assistant:<think></think>", true, false},
 		{"structured", switchingChatML, Request{Structured: true}, "assistant:<think>", false, false},
 		{"always opened", chatML + "<think>\n\n", Request{}, "<think>\n", false, false},
-		{"always opened, off", chatML + "<think>\n\n", Request{Thinking: ThinkingOff}, "<think>\n\n</think>\n\n", true, false},
-		{"opened by the model, off", selfOpening, Request{Thinking: ThinkingOff}, "assistant:", true, true},
-		{"never, off", chatML, Request{Thinking: ThinkingOff}, "assistant:", true, false},
-		{"never, on", chatML, Request{Thinking: ThinkingOn}, "assistant:", true, true},
-		{"harmony, off", harmony, Request{Thinking: ThinkingOff}, "<|channel|>final<|message|>", true, false},
-		{"harmony with tools, off", harmony, Request{Thinking: ThinkingOff, Tools: weather}, "<|start|>assistant", false, true},
+		{"always opened, off", chatML + "<think>\n\n", Request{Thinking: base.ThinkingOff}, "<think>\n\n</think>\n\n", true, false},
+		{"opened by the model, off", selfOpening, Request{Thinking: base.ThinkingOff}, "assistant:", true, true},
+		{"never, off", chatML, Request{Thinking: base.ThinkingOff}, "assistant:", true, false},
+		{"never, on", chatML, Request{Thinking: base.ThinkingOn}, "assistant:", true, true},
+		{"harmony, off", harmony, Request{Thinking: base.ThinkingOff}, "<|channel|>final<|message|>", true, false},
+		{"harmony with tools, off", harmony, Request{Thinking: base.ThinkingOff, Tools: weather}, "<|start|>assistant", false, true},
 		{"effort", chatML + "{{ reasoning_effort }}", Request{ReasoningEffort: "low"}, ":low", true, false},
 		{"no effort", chatML, Request{ReasoningEffort: "low"}, "assistant:", true, true},
 	} {
@@ -153,7 +155,7 @@ func TestAUsersTagDoesNotOpenReasoning(t *testing.T) {
 }
 
 func TestMessagesAsClientsSendThem(t *testing.T) {
-	got := render(t, newTemplate(t, switchingChatML), Request{Messages: []Message{
+	got := render(t, newTemplate(t, switchingChatML), Request{Messages: []base.Message{
 		{Role: "developer", Content: "a"}, {Role: "assistant", Content: "<think>b</think>\n\nc"},
 	}}).Text
 	if want := "<|im_start|>system\na<|im_end|>\n<|im_start|>assistant\nc<|im_end|>\n<|im_start|>assistant:"; got != want {
@@ -163,7 +165,7 @@ func TestMessagesAsClientsSendThem(t *testing.T) {
 
 func TestNoSystemMessageIsDropped(t *testing.T) {
 	template := newTemplate(t, `{% for m in messages %}{% if loop.first or m.role != 'system' %}{{ m.role }}:{{ m.content }};{% endif %}{% endfor %}`)
-	p := render(t, template, Request{Messages: []Message{
+	p := render(t, template, Request{Messages: []base.Message{
 		{Role: "system", Content: "a"}, {Role: "developer", Content: "b"}, {Role: "user", Content: "c"}, {Role: "system", Content: "d"},
 	}})
 	if p.Text != "system:a\n\nb;user:c;user:d;" || len(p.Notices) != 1 {
@@ -173,8 +175,8 @@ func TestNoSystemMessageIsDropped(t *testing.T) {
 
 func TestErrorsSayWhoseFault(t *testing.T) {
 	qwen := samples[0].template
-	calling := func(arguments string) []Message {
-		return []Message{{Role: "assistant", ToolCalls: []ToolCall{{Name: "f", Arguments: []byte(arguments)}}}}
+	calling := func(arguments string) []base.Message {
+		return []base.Message{{Role: "assistant", ToolCalls: []base.ToolCall{{Name: "f", Arguments: []byte(arguments)}}}}
 	}
 	for _, c := range []struct {
 		template string
@@ -184,12 +186,12 @@ func TestErrorsSayWhoseFault(t *testing.T) {
 		says     string
 	}{
 		{chatML, Request{}, true, nil, "no messages"},
-		{chatML, Request{Messages: []Message{{Role: "robot"}}}, true, nil, `"robot"`},
+		{chatML, Request{Messages: []base.Message{{Role: "robot"}}}, true, nil, `"robot"`},
 		{chatML, Request{Messages: ask("?"), Tools: weather}, true, ErrToolsUnsupported, "send no tools"},
 		{chatML, Request{Messages: calling("{}")}, true, ErrToolsUnsupported, "message 1"},
 		{qwen, Request{Messages: calling("[]")}, true, nil, "not a JSON object"},
 		{qwen, Request{Messages: calling(strings.Repeat("[", 99) + strings.Repeat("]", 99))}, true, ErrLimit, "deep"},
-		{qwen, Request{Messages: ask("?"), Tools: []Tool{{Name: "f", Parameters: []byte("{")}}}, true, nil, `tool "f"`},
+		{qwen, Request{Messages: ask("?"), Tools: []base.Tool{{Name: "f", Parameters: []byte("{")}}}, true, nil, `tool "f"`},
 		{chatML, Request{Messages: ask(strings.Repeat("x", 33<<20))}, true, ErrLimit, "32 MiB"},
 		{`{{ raise_exception('Use <|a|>.') }}`, Request{Messages: ask("?")}, true, nil, "Use <|a|>."},
 		{`{{ messages | nothing }}`, Request{Messages: ask("?")}, false, nil, "nothing"},
@@ -201,7 +203,7 @@ func TestErrorsSayWhoseFault(t *testing.T) {
 		if err == nil {
 			_, err = template.Render(t.Context(), c.request)
 		}
-		_, callers := errors.AsType[*RequestError](err)
+		_, callers := errors.AsType[*base.RequestError](err)
 		_, templates := errors.AsType[*TemplateError](err)
 		if callers != c.callers || templates == callers || c.wraps != nil && !errors.Is(err, c.wraps) || !strings.Contains(err.Error(), c.says) {
 			t.Errorf("%.40s: got %T, %v, want %q", c.template, err, err, c.says)

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/bigmoe/bigmoe/internal/base"
-	"github.com/bigmoe/bigmoe/internal/llamatest"
+	"github.com/bigmoe/bigmoe/internal/llama/llamatest"
 )
 
 // llama.cpp writes a tiny model of every architecture that it knows.

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"unsafe"
 
-	"github.com/bigmoe/bigmoe/internal/flash"
+	"github.com/bigmoe/bigmoe/internal/base"
 	"github.com/bigmoe/bigmoe/internal/moe/graph"
-	"github.com/bigmoe/bigmoe/internal/offheap"
-	"github.com/bigmoe/bigmoe/internal/plan"
+	"github.com/bigmoe/bigmoe/internal/sys/flash"
+	"github.com/bigmoe/bigmoe/internal/sys/offheap"
 )
 
 // A run is dense weights that follow each other in one shard.
@@ -42,23 +42,25 @@ func (r run) place(first *byte) {
 	}
 }
 
-func (e *Engine) loadDense(ctx context.Context, progress func(done, total int64)) error {
-	if progress == nil {
-		progress = func(int64, int64) {}
+func (e *Engine) report(done, total int64) {
+	if e.config.Progress != nil {
+		e.config.Progress("Loading dense weights", done, total)
 	}
-	if e.Plan.DenseWeights == plan.Ahwb {
+}
+
+func (e *Engine) loadDense(ctx context.Context) error {
+	if e.plan.DenseWeights == base.Ahwb {
 		err := e.allocHardwareBuffers()
 		if err == nil {
-			return e.fillHardwareBuffers(ctx, progress)
-		} else if e.config.Dense == plan.Ahwb {
+			return e.fillHardwareBuffers(ctx)
+		} else if e.config.Dense == base.Ahwb {
 			return fmt.Errorf("hold the dense weights as ahwb: %w; try anon", err)
 		}
-		if e.Plan.DenseWeights = plan.Anon; e.config.Flash.Notice != nil {
-			e.config.Flash.Notice(fmt.Sprintf("the dense weights are in ordinary memory, which the OS may swap (%v)", err))
-		}
+		e.plan.DenseWeights = base.Anon
+		e.config.Notice("the dense weights are in ordinary memory, which the OS may swap (%v)", err)
 	}
-	if e.Plan.DenseWeights == plan.Anon {
-		return e.copyDense(ctx, progress)
+	if e.plan.DenseWeights == base.Anon {
+		return e.copyDense(ctx)
 	}
 	var done, total int64
 	runs := e.denseRuns()
@@ -72,17 +74,17 @@ func (e *Engine) loadDense(ctx context.Context, progress func(done, total int64)
 		}
 		e.memory = append(e.memory, block)
 		r.place(&block.Bytes[0])
-		if e.Plan.DenseWeights == plan.Warm {
+		if e.plan.DenseWeights == base.Warm {
 			block.Warm(ctx)
 			done += r.size
-			progress(done, total)
+			e.report(done, total)
 		}
 	}
 	return context.Cause(ctx)
 }
 
 // copyDense reads the dense weights into private memory, past the page cache.
-func (e *Engine) copyDense(ctx context.Context, progress func(done, total int64)) error {
+func (e *Engine) copyDense(ctx context.Context) error {
 	const piece = 4 << 20
 	runs, align := e.denseRuns(), e.config.Flash.Alignment()
 	var room int64
@@ -109,7 +111,7 @@ func (e *Engine) copyDense(ctx context.Context, progress func(done, total int64)
 	}
 	var finished []*flash.Read
 	for next, running := 0, 0; next < len(reads) || running > 0; {
-		for ; next < len(reads) && running < e.Plan.Readers; next, running = next+1, running+1 {
+		for ; next < len(reads) && running < e.plan.Readers; next, running = next+1, running+1 {
 			e.queue.Submit(&reads[next])
 		}
 		finished = e.queue.Reap(finished[:0], true)
@@ -118,7 +120,7 @@ func (e *Engine) copyDense(ctx context.Context, progress func(done, total int64)
 				return r.Err
 			}
 			running, done = running-1, done+int64(r.Need)
-			progress(done, total)
+			e.report(done, total)
 		}
 		if err := cmp.Or(context.Cause(ctx), e.checkRoom()); err != nil {
 			return err
@@ -146,7 +148,7 @@ func (e *Engine) allocHardwareBuffers() error {
 }
 
 // fillHardwareBuffers goes through ordinary memory, as the disk cannot write to them.
-func (e *Engine) fillHardwareBuffers(ctx context.Context, progress func(done, total int64)) error {
+func (e *Engine) fillHardwareBuffers(ctx context.Context) error {
 	const piece = 16 << 20
 	align := e.config.Flash.Alignment()
 	staging, err := offheap.Alloc(piece + 2*align)
@@ -166,7 +168,7 @@ func (e *Engine) fillHardwareBuffers(ctx context.Context, progress func(done, to
 				return err
 			}
 			done += int64(copy(e.memory[i].Bytes[at:], read.Buf[start:read.Need]))
-			progress(done, total)
+			e.report(done, total)
 		}
 	}
 	return nil

@@ -5,10 +5,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bigmoe/bigmoe/internal/offheap"
-	"github.com/bigmoe/bigmoe/internal/plan"
-	"github.com/bigmoe/bigmoe/internal/synth"
-	"github.com/bigmoe/bigmoe/internal/synth/synthtest"
+	"github.com/bigmoe/bigmoe/internal/base"
+	"github.com/bigmoe/bigmoe/internal/gguf/synth"
+	"github.com/bigmoe/bigmoe/internal/gguf/synth/synthtest"
+	"github.com/bigmoe/bigmoe/internal/sys/offheap"
 )
 
 func TestHardwareBuffers(t *testing.T) {
@@ -17,8 +17,8 @@ func TestHardwareBuffers(t *testing.T) {
 	defer func() { hardwareBuffer = offheap.HardwareBuffer }()
 	for _, c := range []struct {
 		buffers     int
-		asked, held plan.DenseWeights
-	}{{100, "", plan.Ahwb}, {1, "", plan.Anon}, {1, plan.Ahwb, ""}} {
+		asked, held base.DenseWeights
+	}{{100, "", base.Ahwb}, {1, "", base.Anon}, {1, base.Ahwb, ""}} {
 		left := c.buffers
 		hardwareBuffer = func(size int64) (offheap.Block, error) {
 			if left--; left < 0 {
@@ -26,21 +26,15 @@ func TestHardwareBuffers(t *testing.T) {
 			}
 			return offheap.Alloc(size)
 		}
-		e, err := Inspect(path)
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer e.Close()
 		config, told := small(), false
 		config.Flash.Notice = func(text string) { told = told || strings.Contains(text, "ordinary memory") }
-		if err := e.Prepare(config); err != nil {
-			t.Fatal(err)
-		}
-		e.Plan.DenseWeights, e.config.Dense = plan.Ahwb, c.asked // as planned on Android
-		switch err := e.Load(t.Context(), nil); {
+		config.beforeLoad = func(e *Engine) { e.plan.DenseWeights, e.config.Dense = base.Ahwb, c.asked } // as planned on Android
+		switch e, err := tryOpen(t, path, config); {
 		case c.held == "" && errors.Is(err, refused):
-		case err != nil || e.Plan.DenseWeights != c.held || told != (c.held == plan.Anon):
-			t.Errorf("%+v: held as %s, told %v, %v", c, e.Plan.DenseWeights, told, err)
+		case err != nil:
+			t.Errorf("%+v: %v", c, err)
+		case e.plan.DenseWeights != c.held || told != (c.held == base.Anon):
+			t.Errorf("%+v: held as %s, told %v", c, e.plan.DenseWeights, told)
 		default:
 			mustMatch(t, e, want)
 		}

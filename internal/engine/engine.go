@@ -1,173 +1,56 @@
+// Package engine runs one model: it plans, places the weights, and turns batches of tokens into logits.
 package engine
 
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/bigmoe/bigmoe/internal/base"
+	"github.com/bigmoe/bigmoe/internal/engine/plan"
 	"github.com/bigmoe/bigmoe/internal/expertcache"
-	"github.com/bigmoe/bigmoe/internal/flash"
+	"github.com/bigmoe/bigmoe/internal/gguf/modelfile"
 	"github.com/bigmoe/bigmoe/internal/kernel"
 	"github.com/bigmoe/bigmoe/internal/llama"
-	"github.com/bigmoe/bigmoe/internal/modelfile"
 	"github.com/bigmoe/bigmoe/internal/moe"
-	"github.com/bigmoe/bigmoe/internal/moe/graph"
-	"github.com/bigmoe/bigmoe/internal/offheap"
-	"github.com/bigmoe/bigmoe/internal/plan"
-	"github.com/bigmoe/bigmoe/internal/telemetry"
+	"github.com/bigmoe/bigmoe/internal/sys/flash"
+	"github.com/bigmoe/bigmoe/internal/sys/offheap"
 )
 
-// Config is the plan's request and the switches that need no planning. Only Lossy changes a bit of any logit.
-type Config struct {
-	plan.Request
-	Flash flash.Options
-	Lossy base.Lossy
-
-	NoLookahead, NoKernels bool
-	PlainReaders           bool // even where the OS has asynchronous reads
-	Poison                 bool // overwrite evicted slots, to expose any use of them
-	AllLogits              bool // Decode may be asked for every token's logits
-
-	Available func() int64 // lets tests stand in for the memory that the machine has left
-}
-
-// Engine is one model and its context. Inspect, Prepare and Load bring it up,
-// in that order. One goroutine uses it at a time.
+// Engine is one model and its context. One goroutine uses it at a time, unless a method says otherwise.
 type Engine struct {
-	File    *modelfile.Model
-	Model   *llama.Model
-	Facts   plan.Model
-	Layers  []Layer
-	Plan    plan.Plan
-	Context *llama.Context
-
 	config  Config
-	weights []weight // in file order
+	file    *modelfile.Model
 	files   *modelfile.Files
-	memory  []offheap.Block
-	queue   *flash.Queue
-	cache   *expertcache.Cache
-	seam    *moe.Seam
-	work    kernel.Work
+	model   *llama.Model
+	context *llama.Context
 
+	facts   plan.Model
+	plan    base.Plan
+	weights []weight // in file order
+	layers  []base.Layer
+	banksOf [][]int // each layer's, in the cache
+	work    kernel.Work
+	memory  []offheap.Block // of the dense weights
+
+	// These are nil without streaming.
+	queue        *flash.Queue
+	cache        *expertcache.Cache
+	seam         *moe.Seam
 	governor     governor
 	stopTouching func()
 }
 
-// Load reads the dense weights and creates the context. progress may be nil.
-func (e *Engine) Load(ctx context.Context, progress func(done, total int64)) (err error) {
-	options := e.config.Flash
-	options.Buffered = options.Buffered || e.Plan.Stock // opened only to notice changes
-	if e.files, err = e.File.OpenFiles(options); err != nil {
-		return err
-	}
-	params := llama.ContextParams{Length: e.Plan.Context, Batch: e.Plan.Batch, Threads: e.Plan.Threads, AllLogits: e.config.AllLogits}
-	if e.Plan.Stock {
-		stock, err := llama.LoadStock(e.File.Shards, e.overrides())
-		if err != nil {
-			return fmt.Errorf("load %s: %w", e.File.Shards[0], err)
-		}
-		e.Model.Close()
-		e.Model, e.weights = stock, nil
-	} else {
-		if err := e.attachSeam(); err != nil {
-			return err
-		}
-		if err := e.loadDense(ctx, progress); err != nil {
-			return err
-		}
-		params.Hook = e.seam
-	}
-	if e.Context, err = e.Model.NewContext(params); err != nil {
-		return fmt.Errorf("create a context of %d tokens for %s: %w", params.Length, e.File.Shards[0], err)
-	}
-	return errors.Join(e.checkRoom(), e.checkRouters(ctx), e.Unchanged())
+// Changed reports whether a file is no longer the one that was loaded. The engine then
+// holds weights of unknown origin and can only be closed. Any goroutine may call it.
+func (e *Engine) Changed() bool { return isChange(e.files.Unchanged()) }
+
+func isChange(err error) bool {
+	_, changed := errors.AsType[*flash.ChangedError](err)
+	return changed
 }
 
-func (e *Engine) attachSeam() (err error) {
-	config := moe.Config{
-		Weights: graph.Weights{All: e.Model.Weights, Banks: e.bankNumbers(), Tables: map[*llama.Tensor]graph.Extent{}}, BetweenLayers: e.Relieve,
-		Threads: e.Plan.Threads, Lookahead: !e.config.NoLookahead, Kernels: !e.config.NoKernels, Lossy: e.config.Lossy,
-	}
-	for _, w := range e.weights {
-		if w.role == graph.Table {
-			config.Weights.Tables[w.tensor] = graph.Extent{File: e.files.Shards[w.Shard], Offset: w.Offset}
-		}
-	}
-	e.queue = flash.NewQueue(e.Plan.Readers, !e.config.PlainReaders)
-	e.cache, err = expertcache.New(e.banks(), e.queue, expertcache.Config{
-		Bytes: e.Plan.Cache, Align: e.config.Flash.Alignment(), Window: e.Plan.Readers, Poison: e.config.Poison,
-	})
-	if err != nil {
-		return err
-	}
-	config.Cache = e.cache
-	e.seam = moe.New(config)
-	e.governor = e.newGovernor()
-	e.startTouching()
-	return e.resetSimulation()
-}
-
-// resetSimulation gives the seam an empty simulated cache, if a lossy option needs one.
-func (e *Engine) resetSimulation() error {
-	if !e.config.Lossy.NeedsCache() {
-		return nil
-	}
-	simulation, err := expertcache.NewSimulation(e.banks(), e.Plan.Cache, e.config.Flash.Alignment())
-	e.seam.Simulate(simulation)
-	return err
-}
-
-// Close frees everything, at whatever stage the engine is.
-func (e *Engine) Close() {
-	if e.Context != nil {
-		e.Context.Close()
-	}
-	if e.queue != nil {
-		e.queue.Close()
-	}
-	if e.seam != nil {
-		e.stopTouching()
-		e.seam.Close()
-		e.cache.Close()
-	}
-	e.Model.Close()
-	for i := range e.memory {
-		e.memory[i].Free()
-	}
-	if e.files != nil {
-		e.files.Close()
-	}
-}
-
-// Unchanged returns an error if a file is no longer the one whose header was read.
-// The engine then holds weights of unknown origin and can only be closed.
-func (e *Engine) Unchanged() error { return e.File.Unchanged() }
-
-// Files returns the model's open files.
-func (e *Engine) Files() *modelfile.Files { return e.files }
-
-// Kernels names those of ours that serve this model on this CPU.
-func (e *Engine) Kernels() []string {
-	if e.seam == nil || e.config.NoKernels {
-		return nil
-	}
-	return e.work.Kernels()
-}
-
-// IO says how experts are read.
-func (e *Engine) IO() string {
-	for _, f := range e.files.Shards {
-		if !f.Direct() {
-			return "buffered"
-		}
-	}
-	if e.queue.Async() {
-		return "direct-async"
-	}
-	return "direct"
-}
+// Logits returns those of the last batch's token i, or of its last token for -1. They are valid until the next batch.
+func (e *Engine) Logits(i int) []float32 { return e.context.Logits(i) }
 
 // Progress returns how much of a running Decode is done, as far as is known. Any goroutine may call it.
 func (e *Engine) Progress() float64 {
@@ -180,24 +63,24 @@ func (e *Engine) Progress() float64 {
 // Decode appends at most Plan.Batch tokens of a prompt to the context and keeps the logits
 // of the last outputs of them. After an error the context's state for these
 // tokens is undefined, and the caller must rewind it.
-func (e *Engine) Decode(ctx context.Context, tokens []llama.Token, outputs int) (telemetry.Step, error) {
-	return e.decode(ctx, telemetry.Prefill, tokens, outputs)
+func (e *Engine) Decode(ctx context.Context, tokens []llama.Token, outputs int) (base.Step, error) {
+	return e.decode(ctx, base.PrefillPhase, tokens, outputs)
 }
 
 // Next is Decode for a generated token, the kind that lossy routing applies to.
-func (e *Engine) Next(ctx context.Context, token llama.Token) (telemetry.Step, error) {
-	return e.decode(ctx, telemetry.Decode, []llama.Token{token}, 1)
+func (e *Engine) Next(ctx context.Context, token llama.Token) (base.Step, error) {
+	return e.decode(ctx, base.DecodePhase, []llama.Token{token}, 1)
 }
 
-func (e *Engine) decode(ctx context.Context, phase telemetry.Phase, tokens []llama.Token, outputs int) (telemetry.Step, error) {
-	if err := errors.Join(context.Cause(ctx), e.Unchanged()); err != nil {
-		return telemetry.Step{}, err
+func (e *Engine) decode(ctx context.Context, phase base.Phase, tokens []llama.Token, outputs int) (base.Step, error) {
+	if err := errors.Join(context.Cause(ctx), e.file.Unchanged()); err != nil {
+		return base.Step{}, err
 	}
 	before := e.read()
-	stop := func(error) { e.Context.Abort(true) }
-	e.Context.Abort(false)
+	stop := func(error) { e.context.Abort(true) }
+	e.context.Abort(false)
 	if e.seam != nil {
-		e.seam.Begin(e.Context, len(tokens), phase == telemetry.Decode)
+		e.seam.Begin(e.context, len(tokens), phase == base.DecodePhase)
 		stop = e.seam.Fail
 	}
 	stopped := make(chan struct{})
@@ -205,7 +88,7 @@ func (e *Engine) decode(ctx context.Context, phase telemetry.Phase, tokens []lla
 		stop(context.Cause(ctx))
 		close(stopped)
 	})
-	err := e.Context.Decode(tokens, outputs)
+	err := e.context.Decode(tokens, outputs)
 	if !unwatch() {
 		<-stopped
 		err = context.Cause(ctx)
@@ -215,7 +98,7 @@ func (e *Engine) decode(ctx context.Context, phase telemetry.Phase, tokens []lla
 			err = cause
 		}
 	}
-	if changed := e.Unchanged(); changed != nil { // no token may come of bytes that changed under a read
+	if changed := e.file.Unchanged(); changed != nil { // no token may come of bytes that changed under a read
 		err = changed
 	}
 	return e.step(before, e.read(), phase, len(tokens)), err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -12,12 +13,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bigmoe/bigmoe/internal/flash"
+	"github.com/bigmoe/bigmoe/internal/gguf/synth"
+	"github.com/bigmoe/bigmoe/internal/gguf/synth/synthtest"
 	"github.com/bigmoe/bigmoe/internal/llama"
-	"github.com/bigmoe/bigmoe/internal/machine"
 	"github.com/bigmoe/bigmoe/internal/moe/graph"
-	"github.com/bigmoe/bigmoe/internal/synth"
-	"github.com/bigmoe/bigmoe/internal/synth/synthtest"
+	"github.com/bigmoe/bigmoe/internal/sys/flash"
+	"github.com/bigmoe/bigmoe/internal/sys/machine"
 )
 
 func TestFailedReadIsAnErrorAndIsNotCached(t *testing.T) {
@@ -41,7 +42,7 @@ func TestFailedReadIsAnErrorAndIsNotCached(t *testing.T) {
 			if _, err := e.Decode(t.Context(), want.batches[0], 1); !errors.Is(err, syscall.EIO) || !strings.Contains(err.Error(), path) {
 				t.Fatalf("failing after %d reads: %v", reads, err)
 			}
-			e.Context.Clear()
+			e.Clear()
 		}
 		allowed.Store(1 << 60)
 		mustMatch(t, e, want)
@@ -79,7 +80,7 @@ func TestFileChangesUnderABatch(t *testing.T) {
 func TestDirectReadsFail(t *testing.T) {
 	path := synthtest.Model(t, synth.Spec{Shards: 2})
 	want := stock(t, path, small(), 20, 20)
-	if open(t, path, small()).IO() == "buffered" {
+	if open(t, path, small()).io() == "buffered" {
 		t.Skip("this file system has no direct reads to take away")
 	}
 	for name, fault := range map[string]func(r *flash.Read, nth int64) error{
@@ -123,10 +124,10 @@ func TestLoadReadsOnlyTheDenseWeights(t *testing.T) {
 	before := charactersRead()
 	e := open(t, path, config)
 	const slack = 256 << 10 // whole pages, and the check of direct reads
-	if n := read.Load(); n < e.Facts.Dense || n > e.Facts.Dense+slack || e.Facts.Experts < 10*e.Facts.Dense {
-		t.Errorf("read %d bytes of %+v", n, e.Facts)
+	if n := read.Load(); n < e.facts.Dense || n > e.facts.Dense+slack || e.facts.Experts < 10*e.facts.Dense {
+		t.Errorf("read %d bytes of %+v", n, e.facts)
 	}
-	if n := charactersRead() - before; n > e.Facts.Experts/8 {
+	if n := charactersRead() - before; n > e.facts.Experts/8 {
 		t.Errorf("the process, llama.cpp included, read %d bytes", n)
 	}
 }
@@ -145,7 +146,7 @@ func TestABatchReadsEachExpertOnce(t *testing.T) {
 		config.Cache, config.Batch = cache, 200
 		e := open(t, path, config)
 		e.Trace(0, true)
-		prompt := madeUpPrompt(200, e.Model.Vocab.Size())
+		prompt := madeUpPrompt(200, e.model.Vocab.Size())
 		if _, err := e.Decode(t.Context(), prompt, 1); err != nil {
 			t.Fatal(err)
 		}
@@ -200,7 +201,7 @@ func TestCancelStopsAStuckRead(t *testing.T) {
 	if !errors.Is(err, context.Canceled) {
 		t.Fatal(err)
 	}
-	e.Context.Clear()
+	e.Clear()
 	mustMatch(t, e, want)
 }
 
@@ -208,22 +209,11 @@ func TestCancelStopsAStuckRead(t *testing.T) {
 // This weight is used between a layer's products, and none of their demands may be left behind.
 func TestAWeightOnDiskIsNeverComputedOn(t *testing.T) {
 	const name = "blk.1.ffn_up_exps.bias"
-	e, err := Inspect(synthtest.Model(t, synth.Spec{Architecture: synth.GPTOSS}))
-	if err != nil {
-		t.Fatal(err)
+	config := small()
+	config.beforeLoad = func(e *Engine) {
+		e.weights[slices.IndexFunc(e.weights, func(w weight) bool { return w.Name == name })].role = graph.Table
 	}
-	defer e.Close()
-	if err := e.Prepare(small()); err != nil {
-		t.Fatal(err)
-	}
-	for i := range e.weights {
-		if e.weights[i].Name == name {
-			e.weights[i].role = graph.Table
-		}
-	}
-	if err := e.Load(t.Context(), nil); err != nil {
-		t.Fatal(err)
-	}
+	e := open(t, synthtest.Model(t, synth.Spec{Architecture: synth.GPTOSS}), config)
 	for range 2 { // the second batch reuses the graph
 		if _, err := e.Decode(t.Context(), []llama.Token{5}, 1); err == nil || !strings.Contains(err.Error(), name) {
 			t.Fatal(err)

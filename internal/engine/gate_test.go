@@ -10,11 +10,11 @@ import (
 
 	"golang.org/x/sys/cpu"
 
+	"github.com/bigmoe/bigmoe/internal/base"
+	"github.com/bigmoe/bigmoe/internal/gguf/synth"
+	"github.com/bigmoe/bigmoe/internal/gguf/synth/synthtest"
 	"github.com/bigmoe/bigmoe/internal/llama"
-	"github.com/bigmoe/bigmoe/internal/llamadist"
-	"github.com/bigmoe/bigmoe/internal/plan"
-	"github.com/bigmoe/bigmoe/internal/synth"
-	"github.com/bigmoe/bigmoe/internal/synth/synthtest"
+	"github.com/bigmoe/bigmoe/internal/llama/dist"
 )
 
 // gate requires stock llama.cpp's bits for several turns, with prompts of one
@@ -30,7 +30,7 @@ func gate(t *testing.T, spec synth.Spec, config Config) {
 	}
 	routes := e.Trace(0, false).Routes
 	last := routes[len(routes)-1]
-	damage(t, path, fmt.Sprintf("blk.%d.ffn_down_exps.weight", e.Layers[last.Layer].Block), last.Expert)
+	damage(t, path, fmt.Sprintf("blk.%d.ffn_down_exps.weight", e.layers[last.Layer].Block), last.Expert)
 	if v, err := open(t, path, config).compare(t.Context(), want); err != nil || v.Different == 0 {
 		t.Fatalf("the gate passed with a damaged expert: %+v, %v", v, err)
 	}
@@ -78,8 +78,8 @@ func TestGateSettings(t *testing.T) {
 		"buffered":           func(c *Config) { c.Flash.Buffered = true },
 		"16 KiB pages":       func(c *Config) { c.Flash.Align = 16 << 10 },
 		"64 KiB pages":       func(c *Config) { c.Flash.Align = 64 << 10 },
-		"mapped":             func(c *Config) { c.Dense = plan.Mmap },
-		"warm":               func(c *Config) { c.Dense = plan.Warm },
+		"mapped":             func(c *Config) { c.Dense = base.Mmap },
+		"warm":               func(c *Config) { c.Dense = base.Warm },
 		"one thread":         func(c *Config) { c.Threads = 1 },
 		"five threads":       func(c *Config) { c.Threads = 5 },
 		"batch of 1":         func(c *Config) { c.Batch = 1 },
@@ -124,7 +124,7 @@ func TestGateBatchesWithoutLogits(t *testing.T) {
 					t.Fatal(err)
 				}
 				if tokens = tokens[b.tokens:]; b.outputs > 0 {
-					all = append(all, slices.Clone(e.Context.Logits(-1)))
+					all = append(all, slices.Clone(e.Logits(-1)))
 				}
 			}
 			return all
@@ -160,7 +160,7 @@ func TestGatesWithAVX2(t *testing.T) {
 	if runtime.GOARCH != "amd64" || testing.Short() || llama.CPUVariant() == "haswell" || !cpu.X86.HasAVX2 {
 		t.Skip("needs a CPU with more than AVX2")
 	}
-	self, err := llamadist.Executable()
+	self, err := dist.Executable()
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -10,16 +10,8 @@ import (
 	"github.com/bigmoe/bigmoe/internal/llama"
 )
 
-// Check refuses a configuration that no model could run with.
-func (c Config) Check() error {
-	if c.Stock && c.Lossy.NeedsCache() {
-		return errors.New("dropping cold experts and cache-aware routing need the expert cache, so streaming cannot be off")
-	}
-	return errors.Join(c.Request.Check(), c.Lossy.Check())
-}
-
-// Lossy returns the lossy options in force. Asking for the model's own number of experts is not one.
-func (e *Engine) Lossy() base.Lossy {
+// lossy returns the lossy options in force. Asking for the model's own number of experts is not one.
+func (e *Engine) lossy() base.Lossy {
 	l := e.config.Lossy
 	if l.ExpertsUsed == e.metadata("expert_used_count") {
 		l.ExpertsUsed = 0
@@ -31,44 +23,43 @@ func (e *Engine) Lossy() base.Lossy {
 }
 
 func (e *Engine) metadata(key string) int {
-	value, _ := e.File.Values[e.File.Architecture+"."+key].(int64)
+	value, _ := e.file.Values[e.file.Architecture+"."+key].(int64)
 	return int(value)
 }
 
 // overrides returns the metadata that llama.cpp is to see in place of the file's.
 func (e *Engine) overrides() map[string]int {
-	if used := e.Lossy().ExpertsUsed; used != 0 {
-		return map[string]int{e.File.Architecture + ".expert_used_count": used}
+	if used := e.lossy().ExpertsUsed; used != 0 {
+		return map[string]int{e.file.Architecture + ".expert_used_count": used}
 	}
 	return nil
 }
 
 // overrideExpertsUsed loads the model's structure again if it is to use another number of experts.
 func (e *Engine) overrideExpertsUsed() error {
-	used, experts := e.Lossy().ExpertsUsed, e.metadata("expert_count")
+	used, experts := e.lossy().ExpertsUsed, e.metadata("expert_count")
 	if used == 0 {
 		return nil
 	}
 	if used > experts {
 		return fmt.Errorf("%d experts cannot be used, as the model has %d", used, experts)
 	}
-	_, model, err := loadRehearsed(e.File.Shards[0], e.overrides(), func(_ string, cause error) error {
+	_, model, err := loadRehearsed(e.file.Shards[0], e.overrides(), func(_ string, cause error) error {
 		return fmt.Errorf("%d experts cannot be used, as llama.cpp then fails (%w): choose a number nearer to the model's own", used, cause)
 	})
 	if err != nil {
 		return err
 	}
-	e.Model.Close()
-	e.Model = model
+	e.model.Become(model)
 	return nil
 }
 
 // checkLayers refuses lossy options that the surveyed layers would ignore.
 func (e *Engine) checkLayers() error {
-	switch l := e.Lossy(); {
-	case l != (base.Lossy{}) && len(e.Layers) == 0:
+	switch l := e.lossy(); {
+	case l != (base.Lossy{}) && len(e.layers) == 0:
 		return errors.New("the model has no experts for a lossy option to act on")
-	case l.ExpertsUsed != 0 && slices.ContainsFunc(e.Layers, func(layer Layer) bool { return layer.Used != l.ExpertsUsed }):
+	case l.ExpertsUsed != 0 && slices.ContainsFunc(e.layers, func(layer base.Layer) bool { return layer.Used != l.ExpertsUsed }):
 		return errors.New("the number of experts that this model uses cannot be changed")
 	}
 	return nil
@@ -82,9 +73,9 @@ func (e *Engine) checkRouters(ctx context.Context) error {
 	if _, err := e.Decode(ctx, []llama.Token{0}, 1); err != nil {
 		return err
 	}
-	e.Context.Clear()
+	e.Clear()
 	if err := e.seam.CheckLossy(); err != nil {
-		return fmt.Errorf("%s: %w", e.File.Shards[0], err)
+		return fmt.Errorf("%s: %w", e.file.Shards[0], err)
 	}
 	return e.resetSimulation()
 }

@@ -10,9 +10,9 @@ import (
 	"unsafe"
 
 	"github.com/bigmoe/bigmoe/internal/base"
+	"github.com/bigmoe/bigmoe/internal/gguf/synth"
+	"github.com/bigmoe/bigmoe/internal/gguf/synth/synthtest"
 	"github.com/bigmoe/bigmoe/internal/llama"
-	"github.com/bigmoe/bigmoe/internal/synth"
-	"github.com/bigmoe/bigmoe/internal/synth/synthtest"
 )
 
 // The routers: softmax, a softmax after the choice with a bias, biased sigmoid in groups, biased sigmoid, sigmoid.
@@ -28,7 +28,7 @@ func generated(t *testing.T, e *Engine, tokens []llama.Token) (logits [][]float3
 		if _, err := e.Next(t.Context(), token); err != nil {
 			t.Fatal(err)
 		}
-		logits = append(logits, slices.Clone(e.Context.Logits(-1)))
+		logits = append(logits, slices.Clone(e.Logits(-1)))
 	}
 	return logits
 }
@@ -73,12 +73,8 @@ func TestEveryNumberOfExpertsRunsOrIsRefused(t *testing.T) {
 		path := synthtest.Model(t, synth.Spec{Architecture: arch, Layers: 12, Experts: 32, ExpertTypes: types(llama.Q4_0)})
 		const own = 4
 		more := sort.Search(32-own, func(i int) bool {
-			e, err := Inspect(path)
-			if err != nil {
-				t.Fatal(err)
-			}
-			defer e.Close()
-			if err = e.Prepare(lossy(base.Lossy{ExpertsUsed: own + 1 + i}, 0)); err != nil && !strings.Contains(err.Error(), "experts cannot be used") {
+			_, err := PlanFor(t.Context(), path, lossy(base.Lossy{ExpertsUsed: own + 1 + i}, 0))
+			if err != nil && !strings.Contains(err.Error(), "experts cannot be used") {
 				t.Fatal(err)
 			}
 			return err != nil

@@ -6,11 +6,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bigmoe/bigmoe/internal/flash"
+	"github.com/bigmoe/bigmoe/internal/base"
+	"github.com/bigmoe/bigmoe/internal/engine/plan"
+	"github.com/bigmoe/bigmoe/internal/gguf/modelfile"
 	"github.com/bigmoe/bigmoe/internal/llama"
-	"github.com/bigmoe/bigmoe/internal/llamatest"
-	"github.com/bigmoe/bigmoe/internal/modelfile"
-	"github.com/bigmoe/bigmoe/internal/plan"
+	"github.com/bigmoe/bigmoe/internal/llama/llamatest"
+	"github.com/bigmoe/bigmoe/internal/sys/flash"
 )
 
 func TestMain(m *testing.M) { llamatest.Main(m) }
@@ -22,15 +23,11 @@ func small() Config {
 
 func tryOpen(t *testing.T, path string, config Config) (*Engine, error) {
 	t.Helper()
-	e, err := Inspect(path)
-	if err != nil {
-		return nil, err
+	e, err := Open(t.Context(), path, config)
+	if err == nil {
+		t.Cleanup(e.Close)
 	}
-	t.Cleanup(e.Close)
-	if err := e.Prepare(config); err != nil {
-		return nil, err
-	}
-	return e, e.Load(t.Context(), nil)
+	return e, err
 }
 
 func open(t *testing.T, path string, config Config) *Engine {
@@ -49,7 +46,7 @@ func stock(t *testing.T, path string, like Config, turns ...int) (all transcript
 	config.Lossy.ExpertsUsed = like.Lossy.ExpertsUsed
 	e := open(t, path, config)
 	for i, length := range turns {
-		turn, err := e.record(t.Context(), madeUpPrompt(i+length, e.Model.Vocab.Size())[i:], 3)
+		turn, err := e.record(t.Context(), madeUpPrompt(i+length, e.model.Vocab.Size())[i:], 3)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -58,7 +55,7 @@ func stock(t *testing.T, path string, like Config, turns ...int) (all transcript
 	return all
 }
 
-func mustMatch(t *testing.T, e *Engine, want transcript) Verdict {
+func mustMatch(t *testing.T, e *Engine, want transcript) base.Verdict {
 	t.Helper()
 	v, err := e.compare(t.Context(), want)
 	if err != nil || v.Different != 0 || v.Logits == 0 {

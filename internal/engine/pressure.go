@@ -3,14 +3,13 @@ package engine
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
-	"github.com/bigmoe/bigmoe/internal/machine"
-	"github.com/bigmoe/bigmoe/internal/offheap"
-	"github.com/bigmoe/bigmoe/internal/plan"
-	"github.com/bigmoe/bigmoe/internal/size"
+	"github.com/bigmoe/bigmoe/internal/base"
+	"github.com/bigmoe/bigmoe/internal/base/size"
+	"github.com/bigmoe/bigmoe/internal/sys/machine"
+	"github.com/bigmoe/bigmoe/internal/sys/offheap"
 )
 
 // A governor sizes the cache so that the system keeps the room that the plan left it.
@@ -32,9 +31,9 @@ const (
 )
 
 func (e *Engine) newGovernor() governor {
-	g := governor{reserve: e.Plan.Reserve, least: e.Facts.LeastCache, most: e.cache.Stats().Size, fixed: e.Plan.Program + e.Plan.State + e.Plan.Compute}
-	if e.Plan.DenseWeights == plan.Anon {
-		g.fixed, g.limit = g.fixed+e.Plan.Dense, e.config.Memory
+	g := governor{reserve: e.plan.Reserve, least: e.facts.LeastCache, most: e.cache.Stats().Size, fixed: e.plan.Program + e.plan.State + e.plan.Compute}
+	if e.plan.DenseWeights == base.Anon {
+		g.fixed, g.limit = g.fixed+e.plan.Dense, e.config.Memory
 	}
 	return g
 }
@@ -79,23 +78,19 @@ func (e *Engine) Relieve() {
 	}
 	e.stopTouching()
 	e.cache.Resize(target)
-	if target < current && current == g.most && e.config.Flash.Notice != nil {
-		e.config.Flash.Notice(fmt.Sprintf("memory is short, so the expert cache has shrunk to %s; it grows again when there is room", size.Format(target)))
+	if target < current && current == g.most {
+		e.config.Notice("memory is short, so the expert cache has shrunk to %s; it grows again when there is room", size.Format(target))
 	}
-}
-
-func (c Config) available() (int64, error) {
-	if c.Available != nil {
-		return c.Available(), nil
-	}
-	return machine.Available()
 }
 
 // room returns what the system will have left once this process has touched all that it
 // has planned, with a cache of that size. Two programs that start together both see
 // memory that neither has taken yet, and this makes each give way to the other.
 func (e *Engine) room(cache int64, process machine.Process) int64 {
-	available, err := e.config.available()
+	available, err := machine.Available()
+	if e.config.available != nil {
+		available = e.config.available()
+	}
 	if err != nil {
 		return e.governor.reserve
 	} else if process.RSS == machine.Unmeasured {
@@ -104,13 +99,13 @@ func (e *Engine) room(cache int64, process machine.Process) int64 {
 	return available - max(0, e.governor.fixed+cache-process.RSS-max(0, process.Swapped))
 }
 
-// ErrMemoryTaken reports a plan that no longer fits. A new one may.
-var ErrMemoryTaken = errors.New("other programs took the memory while the model was loading; close some, and try again")
+// errMemoryTaken reports a plan that no longer fits. A new one may.
+var errMemoryTaken = errors.New("other programs took the memory while the model was loading; close some, and try again")
 
 // checkRoom fails if what remains to be loaded would not fit beside the smallest cache.
 func (e *Engine) checkRoom() error {
-	if e.seam != nil && e.room(e.Facts.LeastCache, machine.Usage()) < e.Plan.Reserve/4 {
-		return ErrMemoryTaken
+	if e.seam != nil && e.room(e.facts.LeastCache, machine.Usage()) < e.plan.Reserve/4 {
+		return errMemoryTaken
 	}
 	return nil
 }
@@ -123,7 +118,7 @@ func (e *Engine) startTouching() {
 	go func() {
 		defer close(done)
 		for piece := range slices.Chunk(e.cache.Memory(), 16*offheap.HugePage) {
-			if e.room(e.Plan.Cache, machine.Usage()) < e.Plan.Reserve/2 || !offheap.Populate(ctx, piece) {
+			if e.room(e.plan.Cache, machine.Usage()) < e.plan.Reserve/2 || !offheap.Populate(ctx, piece) {
 				return
 			}
 		}

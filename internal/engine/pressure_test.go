@@ -8,10 +8,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bigmoe/bigmoe/internal/machine"
-	"github.com/bigmoe/bigmoe/internal/size"
-	"github.com/bigmoe/bigmoe/internal/synth"
-	"github.com/bigmoe/bigmoe/internal/synth/synthtest"
+	"github.com/bigmoe/bigmoe/internal/base"
+	"github.com/bigmoe/bigmoe/internal/base/size"
+	"github.com/bigmoe/bigmoe/internal/gguf/synth"
+	"github.com/bigmoe/bigmoe/internal/gguf/synth/synthtest"
+	"github.com/bigmoe/bigmoe/internal/sys/machine"
 )
 
 func TestGovernor(t *testing.T) {
@@ -46,7 +47,7 @@ func TestPressureChangesNoLogit(t *testing.T) {
 	e := open(t, path, config)
 	e.stopTouching()
 	random, sizes := rand.New(rand.NewPCG(1, 1)), map[int64]bool{}
-	e.config.Available = func() int64 { // called between layers
+	e.config.available = func() int64 { // called between layers
 		e.governor.checked, e.governor.changed = time.Time{}, time.Time{}
 		sizes[e.cache.Stats().Size] = true
 		if random.IntN(4) == 0 {
@@ -69,22 +70,15 @@ func TestTwoProgramsThatPlannedTogetherFitTogether(t *testing.T) {
 	const reserve = 64 * size.MiB
 	config := small()
 	config.Cache, config.Poison = 0, false
-	e, err := Inspect(synthtest.Model(t, synth.Spec{Layers: 12, Experts: 256}))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer e.Close()
 	var before, free int64
 	taken := func() int64 { return 2 * (machine.Usage().RSS - before) }
-	config.Available = func() int64 { return free - taken() }
-	if err := e.Prepare(config); err != nil {
-		t.Fatal(err)
+	config.available = func() int64 { return free - taken() }
+	config.Planned = func(p *base.Plan) error {
+		before = machine.Usage().RSS
+		p.Reserve, free = reserve, p.Total()-before+reserve
+		return nil
 	}
-	before = machine.Usage().RSS
-	e.Plan.Reserve, free = reserve, e.Plan.Total()-before+reserve
-	if err := e.Load(t.Context(), nil); err != nil {
-		t.Fatal(err)
-	}
+	e := open(t, synthtest.Model(t, synth.Spec{Layers: 12, Experts: 256}), config)
 	var most int64
 	for now := taken(); now > most+size.MiB; now = taken() { // idle, as a server is at first, until it takes no more
 		most = now
@@ -101,7 +95,7 @@ func TestTwoProgramsThatPlannedTogetherFitTogether(t *testing.T) {
 	}
 
 	e.stopTouching()
-	if free = 0; !errors.Is(e.checkRoom(), ErrMemoryTaken) {
+	if free = 0; !errors.Is(e.checkRoom(), errMemoryTaken) {
 		t.Error("a load would go on with no memory left")
 	}
 }

@@ -6,12 +6,12 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/bigmoe/bigmoe/internal/child"
+	"github.com/bigmoe/bigmoe/internal/engine/plan"
+	"github.com/bigmoe/bigmoe/internal/gguf/modelfile"
 	"github.com/bigmoe/bigmoe/internal/llama"
-	"github.com/bigmoe/bigmoe/internal/llamadist"
-	"github.com/bigmoe/bigmoe/internal/machine"
-	"github.com/bigmoe/bigmoe/internal/modelfile"
-	"github.com/bigmoe/bigmoe/internal/plan"
+	"github.com/bigmoe/bigmoe/internal/llama/dist"
+	"github.com/bigmoe/bigmoe/internal/sys/child"
+	"github.com/bigmoe/bigmoe/internal/sys/machine"
 )
 
 // llama.cpp trusts a model's header, and ends the process over many a wrong value. So a child process
@@ -84,7 +84,7 @@ func tryTokenizer(v *llama.Vocab) {
 
 // startRehearsal returns nil where no child can run llama.cpp, which says nothing of the model.
 func startRehearsal(path string, overrides map[string]int) *child.Process {
-	self, err := llamadist.Self()
+	self, err := dist.Self()
 	if err != nil {
 		return nil
 	}

@@ -3,8 +3,8 @@ package engine
 import (
 	"testing"
 
-	"github.com/bigmoe/bigmoe/internal/synth"
-	"github.com/bigmoe/bigmoe/internal/synth/synthtest"
+	"github.com/bigmoe/bigmoe/internal/gguf/synth"
+	"github.com/bigmoe/bigmoe/internal/gguf/synth/synthtest"
 )
 
 func TestModelRunsWhereNoChildCanStart(t *testing.T) {

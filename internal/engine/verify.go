@@ -8,31 +8,23 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/bigmoe/bigmoe/internal/base"
 	"github.com/bigmoe/bigmoe/internal/llama"
 )
-
-// A Verdict is the outcome of comparing streamed logits with stock llama.cpp's.
-type Verdict struct {
-	Logits        int64 // compared
-	Different     int64 // of those, not the same bits
-	FirstPosition int   // of a token whose logits differ
-	StreamedBytes int64 // of experts read
-	CacheBytes    int64
-}
 
 // Verify runs a made-up prompt and some greedy tokens through stock llama.cpp
 // and then through a streaming engine, and compares every logit of every token.
 // With no cache size in config it uses a small one, so that slots are reused.
-func Verify(ctx context.Context, path string, config Config, prompt, generate int) (Verdict, error) {
+func Verify(ctx context.Context, path string, config Config, prompt, generate int) (base.Verdict, error) {
 	const most = 4096 // every token's logits are kept
 	if prompt < 1 || generate < 0 || prompt > most || generate > most-prompt {
-		return Verdict{}, fmt.Errorf("verifying takes a prompt of at least 1 token, and at most %d tokens in all", most)
+		return base.Verdict{}, fmt.Errorf("verifying takes a prompt of at least 1 token, and at most %d tokens in all", most)
 	}
 	if config.Stock {
-		return Verdict{}, errors.New("verifying compares streaming with stock llama.cpp, so streaming cannot be off")
+		return base.Verdict{}, errors.New("verifying compares streaming with stock llama.cpp, so streaming cannot be off")
 	}
 	if config.Lossy.NeedsCache() {
-		return Verdict{}, errors.New("stock llama.cpp has no routing that depends on a cache to compare with: use bigmoe quality")
+		return base.Verdict{}, errors.New("stock llama.cpp has no routing that depends on a cache to compare with: use bigmoe quality")
 	}
 	config.AllLogits, config.Poison, config.Context = true, true, prompt+generate
 	if config.Batch == 0 {
@@ -41,37 +33,31 @@ func Verify(ctx context.Context, path string, config Config, prompt, generate in
 	var want transcript
 	stock := Config{AllLogits: true, Lossy: config.Lossy}
 	stock.Stock, stock.Context, stock.Batch, stock.Threads = true, config.Context, config.Batch, config.Threads
-	err := with(ctx, path, stock, false, func(e *Engine) (err error) {
-		config.Threads = e.Plan.Threads // ggml splits long attention by thread, which shows in the bits
-		want, err = e.record(ctx, madeUpPrompt(prompt, e.Model.Vocab.Size()), generate)
+	err := with(ctx, path, stock, func(e *Engine) (err error) {
+		config.Threads = e.plan.Threads // ggml splits long attention by thread, which shows in the bits
+		want, err = e.record(ctx, madeUpPrompt(prompt, e.model.Vocab.Size()), generate)
 		return err
 	})
 	if err != nil {
-		return Verdict{}, err
+		return base.Verdict{}, err
 	}
-	var v Verdict
-	err = with(ctx, path, config, config.Cache == 0, func(e *Engine) (err error) {
+	var v base.Verdict
+	if config.Progress = nil; config.Cache == 0 {
+		config.beforeLoad = func(e *Engine) { e.plan.Cache = min(e.plan.Cache, e.facts.FullCache/8, 512<<20) }
+	}
+	err = with(ctx, path, config, func(e *Engine) (err error) {
 		v, err = e.compare(ctx, want)
 		return err
 	})
 	return v, err
 }
 
-func with(ctx context.Context, path string, config Config, smallCache bool, use func(*Engine) error) error {
-	e, err := Inspect(path)
+func with(ctx context.Context, path string, config Config, use func(*Engine) error) error {
+	e, err := Open(ctx, path, config)
 	if err != nil {
 		return err
 	}
 	defer e.Close()
-	if err := e.Prepare(config); err != nil {
-		return err
-	}
-	if smallCache {
-		e.Plan.Cache = min(e.Plan.Cache, e.Facts.FullCache/8, 512<<20)
-	}
-	if err := e.Load(ctx, nil); err != nil {
-		return err
-	}
 	return use(e)
 }
 
@@ -91,19 +77,19 @@ type transcript struct {
 
 // record decodes a prompt and then greedy tokens.
 func (e *Engine) record(ctx context.Context, prompt []llama.Token, generate int) (transcript, error) {
-	t := transcript{batches: slices.Collect(slices.Chunk(prompt, e.Plan.Batch))}
+	t := transcript{batches: slices.Collect(slices.Chunk(prompt, e.plan.Batch))}
 	for i := 0; i < len(t.batches); i++ {
 		batch := t.batches[i]
 		if _, err := e.Decode(ctx, batch, len(batch)); err != nil {
 			return t, err
 		}
 		for token := range batch {
-			t.logits = append(t.logits, slices.Clone(e.Context.Logits(token)))
+			t.logits = append(t.logits, slices.Clone(e.Logits(token)))
 		}
 		last := t.logits[len(t.logits)-1]
 		best := slices.Index(last, slices.Max(last))
 		if best < 0 { // NaN has the same bits however it came about, so equality would prove nothing
-			return t, fmt.Errorf("stock llama.cpp's logits for %s are not numbers: the file is probably damaged", e.File.Shards[0])
+			return t, fmt.Errorf("stock llama.cpp's logits for %s are not numbers: the file is probably damaged", e.file.Shards[0])
 		}
 		if i == len(t.batches)-1 && len(t.logits) < len(prompt)+generate {
 			t.batches = append(t.batches, []llama.Token{llama.Token(best)})
@@ -113,8 +99,8 @@ func (e *Engine) record(ctx context.Context, prompt []llama.Token, generate int)
 }
 
 // compare decodes the same batches.
-func (e *Engine) compare(ctx context.Context, want transcript) (Verdict, error) {
-	v, position := Verdict{CacheBytes: int64(len(e.cache.Memory()))}, 0
+func (e *Engine) compare(ctx context.Context, want transcript) (base.Verdict, error) {
+	v, position := base.Verdict{CacheBytes: int64(len(e.cache.Memory()))}, 0
 	for _, batch := range want.batches {
 		if _, err := e.Decode(ctx, batch, len(batch)); err != nil {
 			return v, err
@@ -123,7 +109,7 @@ func (e *Engine) compare(ctx context.Context, want transcript) (Verdict, error) 
 			if v.Different == 0 {
 				v.FirstPosition = position
 			}
-			for i, logit := range e.Context.Logits(token) {
+			for i, logit := range e.Logits(token) {
 				v.Logits++
 				if math.Float32bits(logit) != math.Float32bits(want.logits[position][i]) {
 					v.Different++

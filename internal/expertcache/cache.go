@@ -10,9 +10,9 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/bigmoe/bigmoe/internal/flash"
-	"github.com/bigmoe/bigmoe/internal/offheap"
-	"github.com/bigmoe/bigmoe/internal/spin"
+	"github.com/bigmoe/bigmoe/internal/sys/flash"
+	"github.com/bigmoe/bigmoe/internal/sys/offheap"
+	"github.com/bigmoe/bigmoe/internal/sys/spin"
 )
 
 // Config sizes a cache.

@@ -9,7 +9,8 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/bigmoe/bigmoe/internal/flash"
+	"github.com/bigmoe/bigmoe/internal/base"
+	"github.com/bigmoe/bigmoe/internal/sys/flash"
 )
 
 const page = 4096
@@ -157,7 +158,7 @@ func TestGuessesYieldAndCanBeWithdrawn(t *testing.T) {
 	for range 10 {
 		c.Poll()
 	}
-	if !slices.Equal(disk.started, []Key{40, 1, 2, 43}) || c.Residency(43) != Early || c.Residency(41) != Missing {
+	if !slices.Equal(disk.started, []Key{40, 1, 2, 43}) || c.Residency(43) != base.Early || c.Residency(41) != base.Missing {
 		t.Errorf("read %v", disk.started)
 	}
 }

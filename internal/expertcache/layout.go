@@ -3,7 +3,7 @@ package expertcache
 import (
 	"unsafe"
 
-	"github.com/bigmoe/bigmoe/internal/flash"
+	"github.com/bigmoe/bigmoe/internal/sys/flash"
 )
 
 // A Bank is one tensor of a file: one projection of every expert of a layer.

@@ -1,6 +1,10 @@
 package expertcache
 
-import "time"
+import (
+	"time"
+
+	"github.com/bigmoe/bigmoe/internal/base"
+)
 
 // Stats are counted from the cache's creation.
 type Stats struct {
@@ -22,53 +26,32 @@ func (c *Cache) Stats() Stats {
 	return stats
 }
 
-// Residency is where a slice is.
-type Residency uint8
-
-// The residencies.
-const (
-	Missing Residency = iota
-	Held              // cached from an earlier use
-	Early             // read, or being read, on a guess
-)
-
 // Residency returns where a slice is.
-func (c *Cache) Residency(key Key) Residency {
+func (c *Cache) Residency(key Key) base.Residency {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch e := &c.entries[key]; {
 	case e.state == absent:
-		return Missing
+		return base.Missing
 	case e.early:
-		return Early
+		return base.Early
 	}
-	return Held
+	return base.Held
 }
 
-// Activity is what the latest batch did with a slice.
-type Activity uint8
-
-// The activities.
-const (
-	OnDisk Activity = iota
-	Cached          // and not used
-	Hit
-	Fetched
-)
-
 // Activities returns the activity of each of a bank's slices.
-func (c *Cache) Activities(bank int) []Activity {
-	activities := make([]Activity, c.banks[bank].Experts)
+func (c *Cache) Activities(bank int) []base.Activity {
+	activities := make([]base.Activity, c.banks[bank].Experts)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for i := range activities {
 		switch e := &c.entries[c.Key(bank, i)]; {
 		case e.usedIn == c.batch && e.hit:
-			activities[i] = Hit
+			activities[i] = base.Hit
 		case e.usedIn == c.batch:
-			activities[i] = Fetched
+			activities[i] = base.Fetched
 		case e.state == loaded:
-			activities[i] = Cached
+			activities[i] = base.Cached
 		}
 	}
 	return activities

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/bigmoe/bigmoe/internal/flash"
+	"github.com/bigmoe/bigmoe/internal/sys/flash"
 )
 
 // Poll takes in finished reads and starts those that are due. With nothing to

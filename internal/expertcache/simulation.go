@@ -3,8 +3,8 @@ package expertcache
 import (
 	"slices"
 
-	"github.com/bigmoe/bigmoe/internal/flash"
-	"github.com/bigmoe/bigmoe/internal/offheap"
+	"github.com/bigmoe/bigmoe/internal/sys/flash"
+	"github.com/bigmoe/bigmoe/internal/sys/offheap"
 )
 
 // A Simulation is a cache with no memory, no guesses and a disk that takes no

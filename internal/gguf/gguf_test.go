@@ -13,7 +13,7 @@ import (
 
 	"github.com/bigmoe/bigmoe/internal/gguf"
 	"github.com/bigmoe/bigmoe/internal/llama"
-	"github.com/bigmoe/bigmoe/internal/llamatest"
+	"github.com/bigmoe/bigmoe/internal/llama/llamatest"
 )
 
 func TestMain(m *testing.M) { llamatest.Main(m) }

@@ -13,7 +13,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/bigmoe/bigmoe/internal/machine"
+	"github.com/bigmoe/bigmoe/internal/gguf/shardname"
+	"github.com/bigmoe/bigmoe/internal/sys/machine"
 )
 
 // PartialSuffix ends the name of a file that is being written. Only a killed process leaves one.
@@ -80,7 +81,7 @@ func shardPaths(path string, n int) []string {
 	}
 	paths := make([]string, n)
 	for i := range paths {
-		paths[i] = fmt.Sprintf("%s-%05d-of-%05d.gguf", strings.TrimSuffix(path, ".gguf"), i+1, n)
+		paths[i] = shardname.Name{Stem: strings.TrimSuffix(path, ".gguf"), Extension: ".gguf", Number: int64(i + 1), Count: int64(n)}.Path()
 	}
 	return paths
 }

@@ -4,7 +4,7 @@ import (
 	"unsafe"
 
 	"github.com/bigmoe/bigmoe/internal/llama"
-	"github.com/bigmoe/bigmoe/internal/offheap"
+	"github.com/bigmoe/bigmoe/internal/sys/offheap"
 )
 
 // Attention computes ggml's FLASH_ATTN_EXT for a few tokens. It is safe for concurrent use.

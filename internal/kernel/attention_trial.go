@@ -8,7 +8,7 @@ import (
 	"unsafe"
 
 	"github.com/bigmoe/bigmoe/internal/llama"
-	"github.com/bigmoe/bigmoe/internal/offheap"
+	"github.com/bigmoe/bigmoe/internal/sys/offheap"
 )
 
 // attentions holds a func() *Attention for each pair of widths of keys and values.

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/bigmoe/bigmoe/internal/llama"
-	"github.com/bigmoe/bigmoe/internal/offheap"
+	"github.com/bigmoe/bigmoe/internal/sys/offheap"
 )
 
 // Bandwidth measures, in bytes of weights a second on that many threads, the

@@ -6,7 +6,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/bigmoe/bigmoe/internal/size"
+	"github.com/bigmoe/bigmoe/internal/base/size"
 )
 
 // The weights that Bandwidth times. The most is several times the caches of a desktop CPU.

@@ -9,7 +9,7 @@ import (
 	"unsafe"
 
 	"github.com/bigmoe/bigmoe/internal/llama"
-	"github.com/bigmoe/bigmoe/internal/offheap"
+	"github.com/bigmoe/bigmoe/internal/sys/offheap"
 )
 
 func TestBandwidth(t *testing.T) {

@@ -14,8 +14,8 @@ import (
 	"unsafe"
 
 	"github.com/bigmoe/bigmoe/internal/llama"
-	"github.com/bigmoe/bigmoe/internal/llamatest"
-	"github.com/bigmoe/bigmoe/internal/offheap"
+	"github.com/bigmoe/bigmoe/internal/llama/llamatest"
+	"github.com/bigmoe/bigmoe/internal/sys/offheap"
 )
 
 func TestMain(m *testing.M) { llamatest.Main(m) }

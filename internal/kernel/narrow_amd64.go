@@ -5,7 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/bigmoe/bigmoe/internal/llama"
-	"github.com/bigmoe/bigmoe/internal/offheap"
+	"github.com/bigmoe/bigmoe/internal/sys/offheap"
 )
 
 // narrow is the kernel for a type with blocks of 32 weights. ggml keeps eight

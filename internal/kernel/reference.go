@@ -4,7 +4,7 @@ import (
 	"unsafe"
 
 	"github.com/bigmoe/bigmoe/internal/llama"
-	"github.com/bigmoe/bigmoe/internal/offheap"
+	"github.com/bigmoe/bigmoe/internal/sys/offheap"
 )
 
 // Reference returns ggml's own MUL_MAT_ID as a kernel. It serves every type on every CPU.

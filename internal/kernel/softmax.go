@@ -4,7 +4,7 @@ import (
 	"math"
 	"unsafe"
 
-	"github.com/bigmoe/bigmoe/internal/offheap"
+	"github.com/bigmoe/bigmoe/internal/sys/offheap"
 )
 
 // A softmax is each head's weighted sum of values over some positions, not yet divided by the total of the weights.

@@ -4,7 +4,7 @@ import (
 	"unsafe"
 
 	"github.com/bigmoe/bigmoe/internal/llama"
-	"github.com/bigmoe/bigmoe/internal/offheap"
+	"github.com/bigmoe/bigmoe/internal/sys/offheap"
 )
 
 // wide is the kernel for a type with blocks of 256 weights.

@@ -3,7 +3,7 @@ package llama
 import (
 	"unsafe"
 
-	"github.com/bigmoe/bigmoe/internal/offheap"
+	"github.com/bigmoe/bigmoe/internal/sys/offheap"
 )
 
 // DryRun creates a context of one batch and computes a few tokens in it as if every weight of a hollow

@@ -12,8 +12,8 @@ import (
 	"testing"
 
 	"github.com/bigmoe/bigmoe/internal/llama"
-	"github.com/bigmoe/bigmoe/internal/llamadist"
-	"github.com/bigmoe/bigmoe/internal/llamatest"
+	"github.com/bigmoe/bigmoe/internal/llama/dist"
+	"github.com/bigmoe/bigmoe/internal/llama/llamatest"
 )
 
 func TestMain(m *testing.M) { llamatest.Main(m) }
@@ -47,7 +47,7 @@ func TestLayoutMatchesHeaders(t *testing.T) {
 }
 
 func TestUnknownVersionIsRefused(t *testing.T) {
-	install, err := llamadist.Load(t.Context(), llamadist.Options{})
+	install, err := dist.Load(t.Context(), dist.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/ebitengine/purego"
 
-	"github.com/bigmoe/bigmoe/internal/offheap"
+	"github.com/bigmoe/bigmoe/internal/sys/offheap"
 )
 
 // Model is a llama_model.
@@ -94,6 +94,13 @@ func (m *Model) Close() {
 	}
 	m.hook.Free()
 	m.nowhere.Free()
+}
+
+// Become frees the model and takes over another load of the same file. Whoever holds its Vocab may go on using it.
+func (m *Model) Become(other *Model) {
+	m.Close()
+	m.Vocab.handle, other.Vocab = other.Vocab.handle, m.Vocab
+	*m = *other
 }
 
 // TrainedContext returns the context length that the model was trained for.

@@ -5,24 +5,9 @@ import (
 	"errors"
 	"math"
 
-	"github.com/bigmoe/bigmoe/internal/offheap"
+	"github.com/bigmoe/bigmoe/internal/base"
+	"github.com/bigmoe/bigmoe/internal/sys/offheap"
 )
-
-// Sampling says how a token is chosen from the logits. The stages run in
-// llama.cpp's order: penalties, top-k, top-p, min-p, temperature.
-type Sampling struct {
-	Temperature float64 // 0 always takes the likeliest token
-	TopK        int     // 0 is off
-	TopP        float64 // 0 and 1 are off
-	MinP        float64 // 0 is off
-
-	RepeatPenalty    float64 // 0 and 1 are off
-	FrequencyPenalty float64
-	PresencePenalty  float64
-	PenaltyWindow    int // the number of recent tokens that penalties look at; 0 turns them off
-
-	Seed *uint32 // nil draws one
-}
 
 // A Sampler chooses the tokens of one answer.
 type Sampler struct {
@@ -33,7 +18,7 @@ type Sampler struct {
 }
 
 // NewSampler returns a sampler that never chooses a banned token. It must be closed.
-func (v *Vocab) NewSampler(s Sampling, banned []Token) *Sampler {
+func (v *Vocab) NewSampler(s base.Sampling, banned []Token) *Sampler {
 	var stages []uintptr
 	if s.RepeatPenalty == 0 {
 		s.RepeatPenalty = 1

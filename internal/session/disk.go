@@ -1,110 +1,125 @@
 package session
 
 import (
+	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 
+	"github.com/bigmoe/bigmoe/internal/chat/prompt"
+	"github.com/bigmoe/bigmoe/internal/engine"
 	"github.com/bigmoe/bigmoe/internal/llama"
-	"github.com/bigmoe/bigmoe/internal/machine"
-	"github.com/bigmoe/bigmoe/internal/prompt"
-	"github.com/bigmoe/bigmoe/internal/statestore"
+	"github.com/bigmoe/bigmoe/internal/session/statestore"
+	"github.com/bigmoe/bigmoe/internal/sys/machine"
+	"github.com/bigmoe/bigmoe/internal/sys/paths"
 )
 
 // The fewest tokens that are worth a write to the disk, and a read from it.
 const worthStoring, worthLoading = 256, 64
 
-// dueForStoring spaces saves out as a conversation grows, since each writes all of it.
-func (s *Session) dueForStoring() bool {
-	return len(s.tokens)-s.stored >= max(worthStoring, len(s.tokens)/4)
+// store returns where long prefixes are kept, or nil.
+func (c Config) store(e *engine.Engine) *statestore.Store {
+	// Routing by the cache must not depend on what an earlier process left behind.
+	if c.NoStateStore || c.Only != nil || c.Lossy.NeedsCache() {
+		return nil
+	}
+	s := &statestore.Store{Dir: c.StateDir, Limit: cmp.Or(c.StateLimit, 4<<30)}
+	if s.Key, s.KeyV1, s.UntouchedSince = e.StateKeys(); s.Dir == "" {
+		var err error
+		if s.Dir, err = paths.InCache("states"); err != nil {
+			c.Notice("prompts will not be kept across restarts: %v", err)
+			return nil
+		}
+	}
+	return s
 }
 
-// EndTurn is called when a request is over.
-func (s *Session) EndTurn() {
-	if !s.checkpointed && s.dueForStoring() {
-		s.save()
+// dueForStoring spaces saves out as a conversation grows, since each writes all of it.
+func (h *history) dueForStoring() bool {
+	return len(h.tokens)-h.stored >= max(worthStoring, len(h.tokens)/4)
+}
+
+// endTurn is called when a request is over.
+func (h *history) endTurn() {
+	if !h.checkpointed && h.dueForStoring() {
+		h.save()
 	}
 }
 
-// Park stores the conversation before it is closed or displaced, and may go back in it.
-func (s *Session) Park() { s.park(0) }
-
-// park is Park for a session that must keep its first tokens.
-func (s *Session) park(keep int) {
-	stored := s.stored
-	s.save()
-	if len(s.checkpoints) == 0 || s.store == nil {
+// park stores the conversation before it is closed or displaced, and may go back in it, but not before keep.
+func (h *history) park(keep int) {
+	stored := h.stored
+	h.save()
+	if len(h.checkpoints) == 0 || h.store == nil {
 		return
 	}
 	// A state that ends in the answer is of no use if the template rewrites that, as most do with reasoning.
-	if turn := s.checkpoints[turnSlot].position; turn >= keep && turn-stored >= worthStoring && turn < len(s.tokens) {
-		s.rewind(turn, true)
-		s.stored = min(stored, len(s.tokens))
-		s.save()
+	if turn := h.checkpoints[turnSlot].Position; turn >= keep && turn-stored >= worthStoring && turn < len(h.tokens) {
+		h.rewind(turn, true)
+		h.stored = min(stored, len(h.tokens))
+		h.save()
 	}
 }
 
-// save stores what the session holds, if enough of it is not stored yet.
-func (s *Session) save() {
-	if s.store == nil || len(s.tokens)-s.stored < worthStoring || s.engine.Unchanged() != nil {
+// save stores what the history holds, if enough of it is not stored yet.
+func (h *history) save() {
+	if h.store == nil || len(h.tokens)-h.stored < worthStoring || h.engine.Changed() {
 		return
 	}
-	older, ctx := s.store.Entries(), s.engine.Context
-	err := s.store.Put(s.tokens, ctx.StateSize(), func(path string) error { return ctx.Save(path, s.tokens) })
+	older := h.store.Entries()
+	err := h.store.Put(h.tokens, h.engine.StateSize(), func(path string) error { return h.engine.Save(path, h.tokens) })
 	if errors.Is(err, statestore.ErrTooLarge) {
 		return
 	} else if err != nil {
-		if !s.cannotStore {
-			s.notice(fmt.Sprintf("new prompts will not be kept across restarts while this lasts: %v", machine.NameLimit(err)))
+		if !h.cannotStore {
+			h.notice("new prompts will not be kept across restarts while this lasts: %v", machine.NameLimit(err))
 		}
-		s.cannotStore = true
+		h.cannotStore = true
 		return
 	}
-	s.stored, s.cannotStore = len(s.tokens), false
+	h.stored, h.cannotStore = len(h.tokens), false
 	for _, e := range older {
-		if n := prompt.Shared(e.Tokens, s.tokens); n == len(e.Tokens) && (!s.checkpointed || n == len(s.tokens)) {
+		if n := prompt.Shared(e.Tokens, h.tokens); n == len(e.Tokens) && (!h.checkpointed || n == len(h.tokens)) {
 			e.Remove() // the new entry can do all that this one could
 		}
 	}
 }
 
 // loadBetter replaces the state with a stored one that covers much more of tokens.
-func (s *Session) loadBetter(tokens []llama.Token) {
-	if s.store == nil || len(tokens)-len(s.tokens) < worthLoading {
+func (h *history) loadBetter(tokens []llama.Token) {
+	if h.store == nil || len(tokens)-len(h.tokens) < worthLoading {
 		return
 	}
 	covers := func(e statestore.Entry) int {
-		if n := prompt.Shared(e.Tokens, tokens); !s.checkpointed || n == len(e.Tokens) {
+		if n := prompt.Shared(e.Tokens, tokens); !h.checkpointed || n == len(e.Tokens) {
 			return n
 		}
 		return 0
 	}
-	entries := s.store.Entries()
+	entries := h.store.Entries()
 	slices.SortFunc(entries, func(a, b statestore.Entry) int { return covers(b) - covers(a) })
 	for _, e := range entries {
-		if covers(e)-len(s.tokens) < worthLoading {
+		if covers(e)-len(h.tokens) < worthLoading {
 			return
 		}
-		if err := s.load(e); err != nil {
-			s.notice(fmt.Sprintf("a stored prompt was ignored: %v", err))
+		if err := h.load(e); err != nil {
+			h.notice("a stored prompt was ignored: %v", err)
 			continue
 		}
-		s.rewind(covers(e), true)
+		h.rewind(covers(e), true)
 		return
 	}
 }
 
-func (s *Session) load(e statestore.Entry) error {
+func (h *history) load(e statestore.Entry) error {
 	path, err := e.Open()
 	if err != nil {
 		return err
 	}
-	s.forget(0)
-	if err := s.engine.Context.Load(path, e.Tokens); err != nil {
-		s.engine.Context.Clear()
+	h.forget(0)
+	if err := h.engine.Restore(path, e.Tokens); err != nil {
 		e.Remove()
 		return err
 	}
-	s.tokens, s.stored = append(s.tokens, e.Tokens...), len(e.Tokens)
+	h.tokens, h.stored = append(h.tokens, e.Tokens...), len(e.Tokens)
 	return nil
 }

@@ -11,9 +11,9 @@ import (
 	"testing"
 
 	"github.com/bigmoe/bigmoe/internal/engine"
-	"github.com/bigmoe/bigmoe/internal/flash"
+	"github.com/bigmoe/bigmoe/internal/engine/plan"
 	"github.com/bigmoe/bigmoe/internal/llama"
-	"github.com/bigmoe/bigmoe/internal/plan"
+	"github.com/bigmoe/bigmoe/internal/sys/flash"
 )
 
 // Every prompt and mark is a whole number of batches, so that batches fall alike
@@ -36,19 +36,19 @@ func (f *fuse) intercept(r *flash.Read, _ bool) (err error) {
 }
 
 // answer returns the bits of the logits of a prompt and of a few tokens after it.
-func answer(ctx context.Context, s *Session, tokens []llama.Token) (bits []uint32, prefilled bool, err error) {
-	defer s.EndTurn()
-	marks := Marks{System: 9 * unit, Turn: len(tokens) - unit}
-	for s.Resume(tokens, marks); s.Len() < len(tokens); {
-		if _, err := s.Prefill(ctx, tokens, marks); err != nil {
+func answer(ctx context.Context, h *history, tokens []llama.Token) (bits []uint32, prefilled bool, err error) {
+	defer h.endTurn()
+	at := marks{System: 9 * unit, Turn: len(tokens) - unit}
+	for h.resume(tokens, at); h.len() < len(tokens); {
+		if _, err := h.prefill(ctx, tokens, at); err != nil {
 			return nil, false, err
 		}
 	}
 	for _, token := range []llama.Token{3, 50, 60, 70} {
-		for _, logit := range s.engine.Context.Logits(-1) {
+		for _, logit := range h.engine.Logits(-1) {
 			bits = append(bits, math.Float32bits(logit))
 		}
-		if _, err := s.Append(ctx, token); err != nil {
+		if _, err := h.append(ctx, token); err != nil {
 			return nil, true, err
 		}
 	}
@@ -59,10 +59,10 @@ func TestTheAnswerAfterAnInterruptionIsRight(t *testing.T) {
 	forEachKind(t, func(t *testing.T, path string) {
 		var f fuse
 		dir, random := t.TempDir(), rand.New(rand.NewPCG(11, 0))
-		config := engine.Config{Request: plan.Request{Threads: 1, Context: 2048, Batch: unit, Checkpoints: Checkpoints}}
+		config := engine.Config{Request: plan.Request{Threads: 1, Context: 2048, Batch: unit, Checkpoints: checkpoints}}
 		reference := openWith(t, path, "", config)
 		config.Cache, config.Poison, config.Flash.Intercept = 1, true, f.intercept
-		s := openWith(t, path, dir, config)
+		h := openWith(t, path, dir, config)
 
 		var conversation []llama.Token
 		turns, seen := 0, map[string]int{}
@@ -82,7 +82,7 @@ func TestTheAnswerAfterAnInterruptionIsRight(t *testing.T) {
 			blow := []func() error{func() error { cancel(); return nil }, func() error { return syscall.EIO }}[random.IntN(2)]
 			f.left.Store(random.Int64N(200))
 			f.blow.Store(&blow)
-			_, prefilled, err := answer(ctx, s, conversation)
+			_, prefilled, err := answer(ctx, h, conversation)
 			f.blow.Store(nil)
 			cancel()
 			if err != nil && !errors.Is(err, context.Canceled) && !errors.Is(err, syscall.EIO) {
@@ -93,16 +93,16 @@ func TestTheAnswerAfterAnInterruptionIsRight(t *testing.T) {
 			}
 			if how := random.IntN(6); how < 2 {
 				if how == 0 { // and not killed
-					s.Park()
+					h.park(0)
 				}
-				s = openWith(t, path, dir, config)
+				h = openWith(t, path, dir, config)
 				seen["restart"]++
 			}
 			if prefilled {
 				speak()
 			}
-			got, _, err := answer(t.Context(), s, conversation)
-			reference.Clear()
+			got, _, err := answer(t.Context(), h, conversation)
+			reference.clear()
 			want, _, wantErr := answer(t.Context(), reference, conversation)
 			if err != nil || wantErr != nil || !slices.Equal(got, want) {
 				t.Fatalf("round %d: other bits, or %v, %v", round, err, wantErr)

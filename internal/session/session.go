@@ -1,202 +1,167 @@
-// Package session keeps an engine's context in step with the prompts that it
-// is given, computing only what is new.
+// Package session owns the conversation with one model: whose turn it is, the prompt,
+// the generating loop, and computing only what is new, within a run and across restarts.
 package session
 
 import (
+	"cmp"
 	"context"
-	"errors"
+	"sync"
+	"time"
 
+	"github.com/bigmoe/bigmoe/internal/base"
+	"github.com/bigmoe/bigmoe/internal/chat/prompt"
 	"github.com/bigmoe/bigmoe/internal/engine"
-	"github.com/bigmoe/bigmoe/internal/llama"
-	"github.com/bigmoe/bigmoe/internal/offheap"
-	"github.com/bigmoe/bigmoe/internal/prompt"
-	"github.com/bigmoe/bigmoe/internal/statestore"
-	"github.com/bigmoe/bigmoe/internal/telemetry"
+	"github.com/bigmoe/bigmoe/internal/engine/plan"
 )
 
-// A session keeps a checkpoint at each mark and one after the latest batch.
-const (
-	systemSlot = iota
-	turnSlot
-	latestSlot
-	// Checkpoints is how many a session keeps.
-	Checkpoints
-)
+// Config is the engine's, and where states are stored.
+type Config struct {
+	engine.Config
+	Only         *base.Request // the one request that will be served, if that is known
+	StateDir     string
+	StateLimit   int64
+	NoStateStore bool
+}
 
-// Marks are the positions of a prompt that later prompts are likely to share.
-type Marks struct{ System, Turn int }
-
-// Session is the tokens whose state an engine holds.
-//
-// An attention model can forget any suffix. Recurrent layers and sliding
-// windows cannot, so for those the session ends a batch at each mark and
-// copies that part of the state, and can go back only to such a checkpoint.
+// A Session is an open model. It is safe for concurrent use, and serves one request at a time.
 type Session struct {
-	engine *engine.Engine
-	tokens []llama.Token
+	path   string
+	config Config
+	line   Line
 
-	checkpointed bool
-	checkpoints  []checkpoint // none for a session that serves one request
-
-	store       *statestore.Store // may be nil
-	stored      int               // tokens that the store could bring back
-	cannotStore bool              // the last write failed, and the user has been told
-	notice      func(string)
+	// The fields below change only in a turn, and with mu held.
+	mu     sync.RWMutex
+	loaded *loaded // nil once closed, or while the file is unusable
+	info   base.Info
+	closed bool
 }
 
-type checkpoint struct {
-	position int // 0 when unused
-	state    []byte
-	memory   offheap.Buffer // in the Go heap, a checkpoint would let as much garbage pile up
+// loaded is all that belongs to one version of the model's files.
+type loaded struct {
+	engine  *engine.Engine
+	prompts prompts
+	history *history
 }
 
-// New returns an empty session with as many checkpoints as the engine planned for.
-func New(e *engine.Engine, checkpoints int, store *statestore.Store, notice func(string)) *Session {
-	s := &Session{engine: e, store: store, notice: notice, checkpointed: e.Model.Recurrent() || e.Model.Window() > 0}
-	if s.checkpointed {
-		s.checkpoints = make([]checkpoint, checkpoints)
+// Open loads the model at path. llama.cpp must be loaded.
+func Open(ctx context.Context, path string, config Config) (*Session, error) {
+	s := &Session{path: path, config: config}
+	if err := s.load(ctx); err != nil {
+		return nil, err
 	}
-	return s
+	go s.relieveWhileIdle()
+	return s, nil
 }
 
-// Close frees the checkpoints.
-func (s *Session) Close() {
-	for i := range s.checkpoints {
-		s.checkpoints[i].memory.Free()
+// PlanFor returns the plan that Open would follow now.
+func PlanFor(ctx context.Context, path string, config Config) (base.Plan, error) {
+	return engine.PlanFor(ctx, path, config.forEngine(ctx, &prompts{}))
+}
+
+// forEngine returns a configuration that sets p up as the engine opens.
+func (c Config) forEngine(ctx context.Context, p *prompts) engine.Config {
+	config := c.Config
+	if config.MoreRequests = c.Only == nil; config.MoreRequests {
+		config.Checkpoints = checkpoints
 	}
-}
-
-// Len returns the number of tokens held.
-func (s *Session) Len() int { return len(s.tokens) }
-
-// NeedsMarks reports whether Resume and Prefill use their marks.
-func (s *Session) NeedsMarks() bool { return len(s.checkpoints) > 0 }
-
-// Resume goes to the longest prefix of tokens whose state can be had, from
-// memory or from disk. At least the last token is left to compute, for its logits.
-func (s *Session) Resume(tokens []llama.Token, marks Marks) {
-	reusable := tokens[:len(tokens)-1]
-	shared := prompt.Shared(s.tokens, reusable)
-	if len(s.tokens)-shared >= worthStoring { // another conversation is about to displace this one
-		s.park(shared)
-	}
-	s.rewind(min(shared, len(s.tokens)), true)
-	s.loadBetter(reusable)
-	s.checkpoint(marks)
-}
-
-// Clear empties the session.
-func (s *Session) Clear() {
-	s.Park()
-	s.rewind(0, true)
-}
-
-// rewind goes back to position n, or as little before it as the model allows.
-// Unless intact, the engine's state is replaced even at n, as it must be after a failed batch.
-func (s *Session) rewind(n int, intact bool) {
-	if intact && n == len(s.tokens) {
-		return
-	}
-	var best checkpoint
-	for _, c := range s.checkpoints {
-		if c.position <= n && c.position > best.position {
-			best = c
+	config.Outlined = func(o engine.Outline, length *int) error {
+		if *p = (prompts{Builder: prompt.NewBuilder(o.Path, o.Vocab, o.Template), vocab: o.Vocab}); c.Only == nil {
+			return nil
 		}
+		return p.fit(ctx, *c.Only, cmp.Or(o.TrainedContext, plan.MaxContext), length)
 	}
-	switch ctx := s.engine.Context; {
-	case !s.checkpointed && ctx.Truncate(n):
-	case best.position > 0 && ctx.Restore(best.state, best.position):
-		n = best.position
-	default:
-		ctx.Clear()
-		n = 0
-	}
-	s.forget(n)
-}
-
-func (s *Session) forget(from int) {
-	s.tokens, s.stored = s.tokens[:from], min(s.stored, from)
-	for i := range s.checkpoints {
-		if s.checkpoints[i].position > from {
-			s.checkpoints[i].position = 0
+	config.Planned = func(made *base.Plan) error {
+		for _, notice := range made.Notices {
+			c.Notice("%s", notice)
 		}
+		if c.Lossy.DropInPrefill && c.Lossy.DropCold == 0 {
+			c.Notice("--drop-in-prefill has no effect without --drop-cold-experts")
+		}
+		return nil
 	}
+	return config
 }
 
-func (s *Session) checkpoint(marks Marks) {
-	n := len(s.tokens)
-	if len(s.checkpoints) == 0 || n == 0 {
-		return
+func (s *Session) load(ctx context.Context) (err error) {
+	start, l := time.Now(), &loaded{}
+	config := s.config.forEngine(ctx, &l.prompts)
+	if l.engine, err = engine.Open(ctx, s.path, config); err != nil {
+		return err
 	}
-	slot := &s.checkpoints[latestSlot]
-	switch n {
-	case marks.System:
-		slot = &s.checkpoints[systemSlot]
-	case marks.Turn:
-		slot = &s.checkpoints[turnSlot]
-	}
-	if slot.position == n {
-		return
-	}
-	slot.position, slot.state = n, s.engine.Context.Checkpoint(&slot.memory)
-	// A restore packs a window's ring into its first cells, and attention adds up
-	// in the order of cells. Going on from the copy gives now the bits that it will give later.
-	// Not every model with a window says so.
-	s.rewind(n, false)
+	l.history = newHistory(l.engine, config, s.config.store(l.engine))
+	info := l.engine.Info()
+	info.HasTemplate, info.HasTools, info.ThinkingSwitch = l.prompts.HasTemplate(), l.prompts.SupportsTools(), l.prompts.ThinkingSwitch()
+	info.LoadTime = time.Since(start)
+	s.mu.Lock() // not before: a notice may wait for a caller of Info
+	defer s.mu.Unlock()
+	s.loaded, s.info = l, info
+	return nil
 }
 
-// Prefill computes the next batch of tokens, which the session holds a prefix of.
-func (s *Session) Prefill(ctx context.Context, tokens []llama.Token, marks Marks) (telemetry.Step, error) {
-	end := s.BatchEnd(tokens, marks)
-	batch, outputs := tokens[len(s.tokens):end], 0
-	if end == len(tokens) {
-		outputs = 1
+func (s *Session) unload(forGood bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.loaded != nil {
+		s.loaded.history.close()
+		s.loaded.engine.Close()
 	}
-	step, err := s.extend(ctx, batch, func() (telemetry.Step, error) { return s.engine.Decode(ctx, batch, outputs) })
-	if err != nil || end == len(tokens) {
-		return step, err
-	}
-	if s.checkpoint(marks); s.Len() != end { // or the prefill would never end
-		return step, errors.New("llama.cpp could not restore a checkpoint of this model")
-	}
-	if s.checkpointed && (end == marks.System || end == marks.Turn && s.dueForStoring()) { // it cannot be cut back later
-		s.save()
-	}
-	return step, nil
+	s.loaded, s.closed = nil, forGood
 }
 
-// BatchEnd returns the position at which the next Prefill will stop.
-func (s *Session) BatchEnd(tokens []llama.Token, marks Marks) int {
-	from := len(s.tokens)
-	end := min(len(tokens), from+s.engine.Plan.Batch)
-	if !s.NeedsMarks() {
-		return end
+// takeTurn waits for the model. If the file has changed it loads all of it anew, since weights of two files must never meet.
+func (s *Session) takeTurn(ctx context.Context, client string, tell func(ahead int)) (leave func(), err error) {
+	if leave, err = s.line.Wait(ctx, client, tell); err != nil {
+		return nil, err
 	}
-	const worthABatch = 32 // a batch of its own rereads experts, so a few tokens are cheaper to compute again
-	if marks.System > from && marks.System >= worthABatch {
-		end = min(end, marks.System)
+	if s.closed {
+		err = base.ErrClosed
+	} else if s.loaded == nil || s.loaded.engine.Changed() {
+		s.unload(false)
+		s.config.Notice("%s has changed; loading it again", s.path)
+		err = s.load(ctx)
 	}
-	if marks.Turn > from && marks.Turn >= worthABatch {
-		end = min(end, marks.Turn)
-	}
-	return end
-}
-
-// Append computes one generated token.
-func (s *Session) Append(ctx context.Context, token llama.Token) (telemetry.Step, error) {
-	return s.extend(ctx, []llama.Token{token}, func() (telemetry.Step, error) { return s.engine.Next(ctx, token) })
-}
-
-func (s *Session) extend(ctx context.Context, tokens []llama.Token, compute func() (telemetry.Step, error)) (telemetry.Step, error) {
-	if err := context.Cause(ctx); err != nil { // nothing to undo
-		return telemetry.Step{}, err
-	}
-	step, err := compute()
 	if err != nil {
-		s.rewind(len(s.tokens), false)
-		return step, err
+		leave()
 	}
-	step.Position = len(s.tokens)
-	s.tokens = append(s.tokens, tokens...)
-	return step, nil
+	return leave, err
+}
+
+// relieveWhileIdle lets the cache give way to other programs between requests too.
+func (s *Session) relieveWhileIdle() {
+	for closed := false; !closed; {
+		time.Sleep(time.Second)
+		if leave := s.line.takeIfEmpty(); leave != nil {
+			if closed = s.closed; s.loaded != nil {
+				s.loaded.engine.Relieve()
+			}
+			leave()
+		}
+	}
+}
+
+// Close waits for the requests before it, stores the conversation's state if it is long, and frees the model.
+func (s *Session) Close() {
+	leave, _ := s.line.Wait(context.Background(), "", nil)
+	defer leave()
+	if s.loaded != nil {
+		s.loaded.history.park(0)
+	}
+	s.unload(true)
+}
+
+// Info describes the model and how it runs.
+func (s *Session) Info() base.Info {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.info
+}
+
+// Experts returns what the latest step did with each expert, or nil.
+func (s *Session) Experts() [][]base.Activity {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if s.loaded == nil {
+		return nil
+	}
+	return s.loaded.engine.Activities()
 }

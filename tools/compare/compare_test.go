@@ -9,9 +9,9 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/bigmoe/bigmoe/internal/bench"
-	"github.com/bigmoe/bigmoe/internal/llamatest"
-	"github.com/bigmoe/bigmoe/internal/modelfile"
+	"github.com/bigmoe/bigmoe/internal/front/measure/bench"
+	"github.com/bigmoe/bigmoe/internal/gguf/modelfile"
+	"github.com/bigmoe/bigmoe/internal/llama/llamatest"
 )
 
 func TestMain(m *testing.M) { llamatest.Main(m) }

@@ -27,10 +27,10 @@ import (
 	"time"
 
 	"github.com/bigmoe/bigmoe"
-	"github.com/bigmoe/bigmoe/internal/bench"
-	"github.com/bigmoe/bigmoe/internal/llamadist"
-	"github.com/bigmoe/bigmoe/internal/machine"
-	"github.com/bigmoe/bigmoe/internal/modelfile"
+	"github.com/bigmoe/bigmoe/internal/front/measure/bench"
+	"github.com/bigmoe/bigmoe/internal/gguf/modelfile"
+	"github.com/bigmoe/bigmoe/internal/llama/dist"
+	"github.com/bigmoe/bigmoe/internal/sys/machine"
 )
 
 // A comparison is the settings, and the results so far.
@@ -42,7 +42,7 @@ type comparison struct {
 	self, bigmoe                                 string
 	model                                        *modelfile.Model
 	facts                                        machine.Facts
-	stock                                        llamadist.Tools
+	stock                                        dist.Tools
 	out                                          bench.Folder
 
 	runs     bench.Runs
@@ -158,7 +158,7 @@ func (c *comparison) prepare(ctx context.Context, model string, order []bench.Ru
 	if c.facts, err = machine.Read(); err != nil {
 		return err
 	}
-	if c.self, err = llamadist.Executable(); err != nil {
+	if c.self, err = dist.Executable(); err != nil {
 		return err
 	}
 	limited := slices.ContainsFunc(order, func(r bench.Run) bool { return r.Scenario != resident && r.Scenario != kernels })
@@ -169,7 +169,7 @@ func (c *comparison) prepare(ctx context.Context, model string, order []bench.Ru
 		c.wrapper = []string{c.self, balloonMode}
 	}
 	if slices.ContainsFunc(order, func(r bench.Run) bool { return r.Scenario == resident || r.Scenario == mmap || r.Scenario == plain }) {
-		if c.stock, err = llamadist.Stock(ctx, llamadist.Options{}); err != nil {
+		if c.stock, err = dist.Stock(ctx, dist.Options{}); err != nil {
 			return err
 		}
 	}

@@ -15,10 +15,10 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/bigmoe/bigmoe/internal/bench"
-	"github.com/bigmoe/bigmoe/internal/machine"
-	"github.com/bigmoe/bigmoe/internal/offheap"
-	"github.com/bigmoe/bigmoe/internal/size"
+	"github.com/bigmoe/bigmoe/internal/base/size"
+	"github.com/bigmoe/bigmoe/internal/front/measure/bench"
+	"github.com/bigmoe/bigmoe/internal/sys/machine"
+	"github.com/bigmoe/bigmoe/internal/sys/offheap"
 )
 
 // A measured command runs inside a stopwatch inside a balloon. Both are this program, started in a mode.

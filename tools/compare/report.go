@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/bigmoe/bigmoe/internal/bench"
+	"github.com/bigmoe/bigmoe/internal/front/measure/bench"
 )
 
 func (c *comparison) markdown() string {

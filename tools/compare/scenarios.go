@@ -15,10 +15,11 @@ import (
 	"strings"
 
 	"github.com/bigmoe/bigmoe"
-	"github.com/bigmoe/bigmoe/internal/bench"
-	"github.com/bigmoe/bigmoe/internal/flash"
-	"github.com/bigmoe/bigmoe/internal/size"
-	"github.com/bigmoe/bigmoe/internal/telemetry"
+	"github.com/bigmoe/bigmoe/internal/base"
+	"github.com/bigmoe/bigmoe/internal/base/size"
+	"github.com/bigmoe/bigmoe/internal/front/measure/bench"
+	"github.com/bigmoe/bigmoe/internal/sys/flash"
+	"github.com/bigmoe/bigmoe/internal/sys/probe"
 )
 
 const (
@@ -132,12 +133,12 @@ func (c *comparison) decode(ctx context.Context, run bench.Run, limit int) (benc
 		Text, Reasoning string
 		Tokens          float64
 		Settings        map[string]string
-		FirstToken      float64                  `json:"ttft_s"`
-		DecodeRate      telemetry.Maybe[float64] `json:"decode_tok_s"`
-		Read            telemetry.Maybe[float64] `json:"read_bytes_per_token"`
-		HitRate         telemetry.Maybe[float64] `json:"cache_hit_rate"`
-		StallShare      telemetry.Maybe[float64] `json:"stall_share"`
-		Peak            telemetry.Maybe[float64] `json:"peak_rss_bytes"`
+		FirstToken      float64             `json:"ttft_s"`
+		DecodeRate      base.Maybe[float64] `json:"decode_tok_s"`
+		Read            base.Maybe[float64] `json:"read_bytes_per_token"`
+		HitRate         base.Maybe[float64] `json:"cache_hit_rate"`
+		StallShare      base.Maybe[float64] `json:"stall_share"`
+		Peak            base.Maybe[float64] `json:"peak_rss_bytes"`
 	}
 	if err := json.Unmarshal(o.stdout[lastLine:], &r); err != nil {
 		return nil, fmt.Errorf("bigmoe's output: %w", err)
@@ -163,7 +164,8 @@ func (c *comparison) decode(ctx context.Context, run bench.Run, limit int) (benc
 
 // tight takes the disk's limit from the better of a measurement before the run and one after it.
 func (c *comparison) tight(ctx context.Context, run bench.Run) (bench.Figures, error) {
-	disk, err := bench.MeasureDisk(ctx, c.model, flash.Options{})
+	path, readSize := c.model.ExpertSample()
+	disk, err := probe.File(ctx, path, readSize, flash.Options{}, probe.Ample)
 	if err != nil {
 		return nil, err
 	}
@@ -171,7 +173,7 @@ func (c *comparison) tight(ctx context.Context, run bench.Run) (bench.Figures, e
 	if err != nil {
 		return nil, err
 	}
-	after, err := bench.MeasureDisk(ctx, c.model, flash.Options{})
+	after, err := probe.File(ctx, path, readSize, flash.Options{}, probe.Ample)
 	if err != nil {
 		return nil, err
 	}
@@ -197,9 +199,5 @@ func (c *comparison) trial(ctx context.Context, run bench.Run, promptTokens, gen
 		return nil, fmt.Errorf("bigmoe's output: %w", err)
 	}
 	c.settings[run.Scenario] = outcome.Info.Settings
-	steps, err := outcome.CSV()
-	if err != nil {
-		return nil, err
-	}
-	return outcome.Figures(o.started), c.out.SaveSteps(run, steps)
+	return outcome.Figures(o.started), c.out.SaveSteps(run, outcome.CSV())
 }

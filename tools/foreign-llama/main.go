@@ -8,14 +8,14 @@ import (
 	"log"
 	"os"
 
-	"github.com/bigmoe/bigmoe/internal/llamadist"
+	"github.com/bigmoe/bigmoe/internal/llama/dist"
 )
 
 func main() {
 	if len(os.Args) != 2 {
 		log.Fatal("usage: foreign-llama amd64|arm64")
 	}
-	dir, err := llamadist.Foreign(context.Background(), os.Args[1])
+	dir, err := dist.Foreign(context.Background(), os.Args[1])
 	if err != nil {
 		log.Fatal(err)
 	}

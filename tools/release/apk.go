@@ -15,7 +15,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/bigmoe/bigmoe/internal/llamadist"
+	"github.com/bigmoe/bigmoe/internal/llama/dist"
 )
 
 // A jar is a file of Maven Central, pinned to its bytes.
@@ -42,7 +42,7 @@ func (r *release) apk(p platform, program program) (string, error) {
 	}
 	var llama map[string][]byte
 	if r.bundleLlama {
-		if llama, err = llamadist.BundleAndroid(context.Background()); err != nil {
+		if llama, err = dist.BundleAndroid(context.Background()); err != nil {
 			return "", fmt.Errorf("%w\nwith -no-llama, the app downloads llama.cpp on first launch instead", err)
 		}
 	}

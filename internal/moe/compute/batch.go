@@ -6,7 +6,7 @@ import (
 
 	"github.com/bigmoe/bigmoe/internal/kernel"
 	"github.com/bigmoe/bigmoe/internal/llama"
-	"github.com/bigmoe/bigmoe/internal/offheap"
+	"github.com/bigmoe/bigmoe/internal/sys/offheap"
 )
 
 // A Batch is the failure of the running batch, if any. Any goroutine may use it once Begin has returned.

@@ -8,8 +8,8 @@ import (
 	"github.com/bigmoe/bigmoe/internal/kernel"
 	"github.com/bigmoe/bigmoe/internal/moe/graph"
 	"github.com/bigmoe/bigmoe/internal/moe/route"
-	"github.com/bigmoe/bigmoe/internal/offheap"
-	"github.com/bigmoe/bigmoe/internal/spin"
+	"github.com/bigmoe/bigmoe/internal/sys/offheap"
+	"github.com/bigmoe/bigmoe/internal/sys/spin"
 )
 
 // A Product is the state that ggml's threads share while they compute one node.

@@ -5,7 +5,7 @@ import (
 
 	"github.com/bigmoe/bigmoe/internal/llama"
 	"github.com/bigmoe/bigmoe/internal/moe/graph"
-	"github.com/bigmoe/bigmoe/internal/offheap"
+	"github.com/bigmoe/bigmoe/internal/sys/offheap"
 )
 
 // GatherRows computes this thread's part of a GET_ROWS whose table is on disk.

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/bigmoe/bigmoe/internal/expertcache"
-	"github.com/bigmoe/bigmoe/internal/spin"
+	"github.com/bigmoe/bigmoe/internal/sys/spin"
 )
 
 // Sleeping and being woken can cost as much as a read from a fast disk, so a

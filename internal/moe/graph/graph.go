@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/bigmoe/bigmoe/internal/flash"
 	"github.com/bigmoe/bigmoe/internal/kernel"
 	"github.com/bigmoe/bigmoe/internal/llama"
+	"github.com/bigmoe/bigmoe/internal/sys/flash"
 )
 
 // Weights says where a model's weights are. Nothing changes it once it is made.

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/bigmoe/bigmoe/internal/base"
 	"github.com/bigmoe/bigmoe/internal/expertcache"
 	"github.com/bigmoe/bigmoe/internal/llama"
 	"github.com/bigmoe/bigmoe/internal/moe/graph"
@@ -63,7 +64,7 @@ func (a *lookahead) guess(now int, options *lossy, worker *llama.Worker) {
 			for token := range int(ids.NE[1]) {
 				if expert := ids.Int(rank, token); expert >= 0 && expert < target.Experts && !a.seen[expert] {
 					a.seen[expert] = true
-					a.guesses = append(a.guesses, guess{now + depth, expert, depth, rank, a.cache.Residency(a.cache.Key(target.Banks[0], expert)) == expertcache.Held})
+					a.guesses = append(a.guesses, guess{now + depth, expert, depth, rank, a.cache.Residency(a.cache.Key(target.Banks[0], expert)) == base.Held})
 				}
 			}
 		}

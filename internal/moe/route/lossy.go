@@ -45,6 +45,6 @@ func (o *lossy) check() error {
 // would make the answer depend on which read happened to finish.
 func (o *lossy) held(l *graph.Layer, expert int) bool {
 	return !slices.ContainsFunc(l.Banks, func(bank int) bool {
-		return o.simulation.Residency(o.simulation.Key(bank, expert)) != expertcache.Held
+		return o.simulation.Residency(o.simulation.Key(bank, expert)) != base.Held
 	})
 }

@@ -33,7 +33,7 @@ type Note struct {
 	Age          int // tokens of the batch after this one
 	Rank, Expert int
 	Weight       float32 // before any dropping; NaN where the graph does not tell
-	Residency    expertcache.Residency
+	Residency    base.Residency
 	Dropped      bool
 }
 

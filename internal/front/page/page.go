@@ -1,0 +1,92 @@
+// Package page is what the page needs beyond the chat APIs: the catalog, downloads, and loading and deleting models.
+//
+// A request names a model on the disk only by an ID, which is looked up in a fresh listing of the
+// model folders. Nothing that a request says is ever used as a path.
+package page
+
+import (
+	"context"
+	"net/http"
+	"sync"
+
+	"github.com/bigmoe/bigmoe"
+	"github.com/bigmoe/bigmoe/internal/front/server"
+	"github.com/bigmoe/bigmoe/internal/models/catalog"
+	"github.com/bigmoe/bigmoe/internal/models/hub"
+	"github.com/bigmoe/bigmoe/internal/sys/machine"
+	"github.com/bigmoe/bigmoe/web"
+)
+
+// Config says where models are and how they are opened.
+type Config struct {
+	Hub *hub.Hub
+	// Folder, if set, is a plain folder whose GGUF files are listed too.
+	Folder string
+	// Options are what the page's settings are laid over.
+	Options bigmoe.Options
+	// Open opens a model. Calls never overlap.
+	Open func(ctx context.Context, path string, options bigmoe.Options) (server.Model, error)
+	// Measure times the machine for the catalog's estimates, within Options.Memory. It may be nil.
+	Measure func(ctx context.Context, dir string, facts machine.Facts, limit int64) (catalog.Speeds, error)
+}
+
+// App serves the page and its endpoints.
+type App struct {
+	config Config
+	server *server.Server
+	life   context.Context
+	end    context.CancelFunc
+	tasks  sync.WaitGroup
+
+	// changing is held while a model is loaded, unloaded or deleted, and while the machine is measured.
+	changing sync.Mutex
+
+	mu        sync.Mutex
+	revision  int // counts changes to what /app/models answers
+	downloads []*download
+	loading   *loading
+	failure   string // of the last load
+	current   stored // the last model that was loaded
+	given     stored // the model that the program was started with
+	notices   []string
+	facts     machine.Facts // as they were with no model loaded
+	speeds    catalog.Speeds
+	measuring bool
+}
+
+// Mount adds the page to a server. Its downloads and loads end with ctx.
+func Mount(ctx context.Context, s *server.Server, config Config) (*App, error) {
+	facts, err := machine.Read()
+	if err != nil {
+		return nil, err
+	}
+	a := &App{config: config, server: s, facts: facts}
+	a.life, a.end = context.WithCancel(ctx)
+	a.speeds, _ = catalog.Remembered(config.Hub.Dir, a.facts)
+	web.Mount(s.HandleKeyless) // a browser cannot send a key for the page itself
+	for pattern, handler := range map[string]http.Handler{
+		"GET /app/activity":  query(func() (any, error) { return a.activity(), nil }),
+		"GET /app/status":    query(a.status),
+		"GET /app/models":    query(a.models),
+		"POST /app/download": command(a.startDownload),
+		"POST /app/cancel":   command(a.cancelDownload),
+		"POST /app/delete":   command(a.delete),
+		"POST /app/load":     command(a.startLoad),
+		"POST /app/unload":   command(a.unload),
+	} {
+		s.Handle(pattern, handler)
+	}
+	return a, nil
+}
+
+// Close stops downloads and loads, and waits for them. Call it once the server has stopped.
+func (a *App) Close() {
+	a.end()
+	a.tasks.Wait()
+}
+
+func (a *App) locked(change func()) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	change()
+}

@@ -1,0 +1,81 @@
+package server
+
+import (
+	"context"
+	"net/http"
+	"strconv"
+	"sync/atomic"
+)
+
+// An exchange is a request that has been admitted, read and found valid.
+type exchange struct {
+	*job
+	model    Model
+	release  func() // cancels the request's context and lets the model be closed
+	prepared func() // lets the next request be parsed and tokenised
+	out      *response
+	ahead    atomic.Int64 // requests before this one, or -1 until it is accepted
+}
+
+// admit makes a handler that reads a job and serves it. All that is a request's
+// own fault is found here, before it waits and while the status can still say so.
+func (s *Server) admit(read func(*job, params), serve func(context.Context, *exchange) error) http.HandlerFunc {
+	handle := func(out *response, r *http.Request) error {
+		client := clientOf(r)
+		if err := s.door.enter(client); err != nil {
+			return err
+		}
+		defer s.door.leave(client)
+		body, err := s.readBody(out.w, r)
+		if err != nil {
+			return err
+		}
+		defer body.free()
+		ctx, model, release, err := s.slot.use(r.Context())
+		if err != nil {
+			return err
+		}
+		defer release()
+		x := &exchange{job: &job{info: model.Info()}, model: model, release: release, out: out}
+		out.w.Header().Set("X-Bigmoe-Lossless", strconv.FormatBool(x.info.Lossless))
+		out.w.Header().Set("X-Bigmoe-Fidelity", x.info.Fidelity())
+		if x.prepared, err = takeScratch(ctx, body.large()); err != nil {
+			return err
+		}
+		defer x.prepared()
+		x.Client, x.Sampling = client, s.config.Sampling(x.info.Sampling)
+		if err := x.read(body, read); err != nil {
+			return err
+		}
+		return serve(ctx, x)
+	}
+	return func(w http.ResponseWriter, r *http.Request) {
+		out := s.respond(w, r)
+		err := handle(out, r)
+		if r.Context().Err() != nil && out.sent == "" && err != nil {
+			panic(http.ErrAbortHandler) // whoever may still be reading must not get an empty 200
+		} else if err != nil && r.Context().Err() == nil {
+			out.fail(err)
+		}
+	}
+}
+
+// read fills the job, after which the body's memory is no longer needed. Its room stays taken, for the job.
+func (j *job) read(b *body, fields func(*job, params)) error {
+	defer b.forget()
+	if err := checkJSON(b.json); err != nil {
+		return err
+	}
+	if err := readParams(b.json, func(p params) { fields(j, p) }); err != nil {
+		return err
+	}
+	return j.checkParts()
+}
+
+func countTokens(ctx context.Context, x *exchange) error {
+	tokens, err := x.model.CountTokens(ctx, x.Request)
+	if x.prepared(); err == nil {
+		x.out.json(http.StatusOK, dict{"input_tokens": tokens})
+	}
+	return err
+}

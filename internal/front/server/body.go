@@ -1,0 +1,142 @@
+package server
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"time"
+	"unicode/utf8"
+
+	"github.com/bigmoe/bigmoe/internal/sys/offheap"
+)
+
+const (
+	maxBody   = 8 << 20
+	maxDepth  = 64
+	maxValues = 500_000 // keys included; each costs far more memory than its few bytes
+)
+
+var errTooLarge = refusal(http.StatusRequestEntityTooLarge, "request_too_large", "the request's body is larger than %d MiB", maxBody>>20)
+
+// A body is a request's bytes, and the room that they take until it is answered. It must be freed.
+type body struct {
+	json []byte
+
+	// A large one is off the Go heap, where it would let as much garbage pile up.
+	block offheap.Block
+	room  *room
+	taken int
+}
+
+func (b *body) large() bool { return b.taken > 0 }
+
+func (b *body) forget() {
+	b.json = nil
+	b.block.Free()
+}
+
+func (b *body) free() {
+	b.forget()
+	b.shrink(0)
+}
+
+func (b *body) shrink(size int) {
+	if size < b.taken {
+		b.room.give(b.taken - size)
+		b.taken = size
+	}
+}
+
+// readBody reads a small body at once, and the rest of a large one when there is room for all of it.
+func (s *Server) readBody(w http.ResponseWriter, r *http.Request) (_ *body, err error) {
+	if r.ContentLength > maxBody {
+		return nil, errTooLarge
+	}
+	size := int(r.ContentLength)
+	if size < 0 {
+		size = maxBody
+	}
+	b, source := &body{room: &s.room}, http.MaxBytesReader(w, r.Body, maxBody)
+	// The spare byte lets a read find the end.
+	if b.json, err = fill(make([]byte, 0, min(size, smallBody)+1), source); err == nil {
+		if err := s.room.take(r.Context(), size); err != nil {
+			return nil, err
+		}
+		b.taken = size
+		if b.block, err = offheap.Alloc(int64(size) + 1); err != nil {
+			b.free()
+			return nil, err
+		}
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(s.config.Patience)) // the wait was not the client's fault
+		b.json, err = fill(append(b.block.Bytes[:0:size+1], b.json...), source)
+	}
+	if !errors.Is(err, io.EOF) {
+		b.free()
+		if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
+			return nil, errTooLarge
+		}
+		return nil, refusal(http.StatusBadRequest, "invalid_request", "the request's body could not be read: %v", err)
+	}
+	b.shrink(offheap.RoundUp(len(b.json), offheap.HugePage))
+	b.json = bytes.TrimPrefix(b.json, []byte("\uFEFF"))
+	return b, nil
+}
+
+// fill reads into buffer's spare capacity. Unlike io.ReadFull, it reports an end that comes with the last byte.
+func fill(buffer []byte, source io.Reader) (_ []byte, err error) {
+	for n := 0; err == nil && len(buffer) < cap(buffer); buffer = buffer[:len(buffer)+n] {
+		n, err = source.Read(buffer[len(buffer):cap(buffer)])
+	}
+	return buffer, err
+}
+
+// checkJSON refuses a body that is not one JSON object within the limits. It copies none of it.
+func checkJSON(body []byte) error {
+	if err := checkSize(body); err != nil {
+		return err
+	}
+	var value view
+	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(body, &value)); ok {
+		return refusal(http.StatusBadRequest, "invalid_json", "the body is not valid JSON: %v, near byte %d", syntax, syntax.Offset)
+	}
+	if !bytes.HasPrefix(value, []byte("{")) {
+		return refusal(http.StatusBadRequest, "invalid_json", "the body must be a JSON object")
+	}
+	return nil
+}
+
+// checkSize measures what may be JSON.
+func checkSize(body []byte) error {
+	depth, values, decoded := 0, 0, len(body)
+	inString, escaped, expected := false, false, true
+	for i := 0; i < len(body); {
+		r, size := utf8.DecodeRune(body[i:])
+		if i += size; r == utf8.RuneError && size == 1 {
+			decoded += utf8.RuneLen(r) - size
+		}
+		switch {
+		case inString:
+			inString, escaped = escaped || r != '"', !escaped && r == '\\'
+		case r == ',' || r == ':':
+			expected = true
+		case r == '}' || r == ']':
+			depth--
+		case r > ' ' && expected:
+			values++
+			if inString, expected = r == '"', r == '{' || r == '['; expected {
+				depth++
+			}
+		}
+		switch {
+		case values > maxValues:
+			return refusal(http.StatusRequestEntityTooLarge, "request_too_large", "the body has more than %d JSON keys and values", maxValues)
+		case depth > maxDepth:
+			return refusal(http.StatusBadRequest, "invalid_json", "the body's JSON is nested more than %d deep", maxDepth)
+		case decoded > maxBody:
+			return refusal(http.StatusRequestEntityTooLarge, "request_too_large", "the body is larger than %d MiB once the bytes that are not UTF-8 are replaced", maxBody>>20)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,99 @@
+package server
+
+import (
+	"context"
+	"runtime/debug"
+	"runtime/metrics"
+	"sync"
+
+	"github.com/bigmoe/bigmoe/internal/engine/plan"
+)
+
+// How plan.RequestMemory is shared out. Small requests have a share of their own, so they never wait for large ones.
+const (
+	smallBody   = 128 << 10       // which every admitted request may have
+	largeBodies = maxBody * 3 / 2 // so that the largest leaves room for others
+	// outsideScratch is for llama.cpp's tokenizer, connections, and preparing a small request.
+	outsideScratch = 16 << 20
+	largeScratch   = plan.RequestMemory - maxRequests*smallBody - largeBodies - outsideScratch
+)
+
+// A room counts the bytes of large bodies. One that fits does not wait behind one that does not.
+type room struct {
+	mu    sync.Mutex
+	used  int
+	freed chan struct{} // nil unless someone waits
+}
+
+func (r *room) take(ctx context.Context, size int) error {
+	for {
+		freed := r.tryTake(size)
+		if freed == nil {
+			return nil
+		}
+		select {
+		case <-freed:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+// tryTake returns nil, or else a channel that is closed when it is worth trying again.
+func (r *room) tryTake(size int) <-chan struct{} {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.used+size <= largeBodies {
+		r.used += size
+		return nil
+	}
+	if r.freed == nil {
+		r.freed = make(chan struct{})
+	}
+	return r.freed
+}
+
+func (r *room) give(size int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.used -= size; r.freed != nil {
+		close(r.freed)
+		r.freed = nil
+	}
+}
+
+// The lanes belong to the process, as the collector's limit does.
+var smallLane, largeLane = make(chan struct{}, 1), make(chan struct{}, 1)
+
+// takeScratch lets one small and one large request at a time be parsed, rendered and tokenised. done may be called twice.
+func takeScratch(ctx context.Context, large bool) (done func(), err error) {
+	lane := smallLane
+	if large {
+		lane = largeLane
+	}
+	select {
+	case lane <- struct{}{}:
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+	if !large {
+		return sync.OnceFunc(func() { <-lane }), nil
+	}
+	// Left alone, the collector lets the heap double, and is slow to give it back. The limit
+	// is not kept between requests, when the heap may have other reasons to grow.
+	debug.FreeOSMemory()
+	previous := debug.SetMemoryLimit(-1)
+	debug.SetMemoryLimit(min(previous, goMemory()+largeScratch))
+	return sync.OnceFunc(func() {
+		debug.FreeOSMemory()
+		debug.SetMemoryLimit(previous)
+		<-lane
+	}), nil
+}
+
+// goMemory returns what the collector counts against its limit.
+func goMemory() int64 {
+	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
+	metrics.Read(samples)
+	return int64(samples[0].Value.Uint64() - samples[1].Value.Uint64())
+}

@@ -1,0 +1,52 @@
+package server_test
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/bigmoe/bigmoe/internal/front/server"
+)
+
+// padded returns a request for a stream, of size bytes.
+func padded(size int) string {
+	return streamHello + strings.Repeat(" ", size-len(streamHello))
+}
+
+func TestStalledUploadsDoNotBlockSmallerRequests(t *testing.T) {
+	s, _ := scripted(t, server.Config{Patience: time.Hour, Grace: 10 * time.Millisecond}, "ok")
+	for _, length := range []string{"Content-Length: 8388608\r\n\r\n", "Transfer-Encoding: chunked\r\n\r\n800000\r\n"} {
+		for range 4 {
+			sendRaw(t, s.URL, fmt.Sprintf("POST %s HTTP/1.1\r\nHost: localhost\r\n%s%s", chatPath, length, padded(129<<10)))
+		}
+	}
+	for _, size := range []int{100, 128 << 10, 128<<10 + 1, 4 << 20} {
+		expectOK(t, open(t, s.URL+chatPath, padded(size)))
+	}
+}
+
+func TestLargeBodiesWaitForRoomWithoutLosingPatience(t *testing.T) {
+	config := brisk
+	config.Patience = 2 * time.Second
+	s, _, gate := gated(t, config)
+	running, second := streamOf(open(t, s.URL+chatPath, padded(8<<20))), make(chan error, 1)
+	go func() {
+		response, err := web.Post(s.URL+chatPath, "application/json", io.MultiReader(strings.NewReader(padded(8<<20))))
+		if err == nil {
+			defer response.Body.Close()
+			_, err = readAnswer(response)
+		}
+		second <- err
+	}()
+	call(t, http.StatusOK, s.URL+messagesPath+"/count_tokens", padded(1<<20))
+	time.Sleep(config.Patience + 200*time.Millisecond)
+	contains(t, string(call(t, http.StatusOK, s.URL+"/metrics", "")), "bigmoe_requests_queued 0\n")
+	close(gate)
+	running.until(t, "timings")
+	if err := <-second; err != nil {
+		t.Error(err)
+	}
+}

@@ -1,0 +1,161 @@
+// Package server serves a model over OpenAI's and Anthropic's HTTP APIs.
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/bigmoe/bigmoe"
+)
+
+// Config says how a Server runs. The zero value listens on a free loopback port.
+type Config struct {
+	// Host is an IP address or "localhost". One that is not loopback needs an APIKey.
+	Host string
+	Port uint16
+	// APIKey, if set, is asked of every request but /health and those of HandleKeyless.
+	APIKey string
+	// AllowHosts are further names that clients may know the server by.
+	AllowHosts []string
+
+	// Sampling turns a model's recommendation into the default for requests. It may be nil.
+	Sampling func(bigmoe.Sampling) *bigmoe.Sampling
+	// Log is given a line for each request that reached the model or was too long for it. It may be nil.
+	Log func(string)
+
+	// KeepAlive is the longest silence in a stream (5 s). Patience is how long a
+	// client may take to send a request or accept a write (60 s). Grace is how long
+	// answers may go on at shutdown (3 s).
+	KeepAlive, Patience, Grace time.Duration
+}
+
+// Server is the API. It answers 503 until it is given a model with Load.
+type Server struct {
+	config   Config
+	address  netip.Addr
+	listener net.Listener
+	mux      *http.ServeMux
+	keyless  sync.Map // of patterns
+
+	slot    slot
+	door    door
+	inLine  atomic.Int64 // requests that have the model or wait for it
+	room    room
+	events  broadcaster
+	metrics *meters
+}
+
+// New checks the configuration. It opens nothing.
+func New(c Config) (*Server, error) {
+	host := strings.Trim(c.Host, "[] ")
+	if host == "" || strings.EqualFold(host, "localhost") {
+		host = "127.0.0.1"
+	}
+	address, err := netip.ParseAddr(host)
+	if err != nil {
+		return nil, fmt.Errorf("the host %q is not an IP address or localhost", c.Host)
+	}
+	if c.APIKey = strings.TrimSpace(c.APIKey); c.APIKey == "" && !address.IsLoopback() {
+		return nil, fmt.Errorf("other machines could reach %s, so it needs an API key: set BIGMOE_API_KEY or --api-key", address)
+	}
+	c.KeepAlive, c.Patience, c.Grace = cmp.Or(c.KeepAlive, 5*time.Second), cmp.Or(c.Patience, time.Minute), cmp.Or(c.Grace, 3*time.Second)
+	if c.Sampling == nil {
+		c.Sampling = func(s bigmoe.Sampling) *bigmoe.Sampling { return &s }
+	}
+	if c.Log == nil {
+		c.Log = func(string) {}
+	}
+
+	s := &Server{config: c, address: address, mux: http.NewServeMux(), slot: slot{vacant: errNoModel}}
+	s.metrics = newMeters(s)
+	s.mux.Handle("POST /v1/chat/completions", s.admit(readChatCompletion, s.generate))
+	s.mux.Handle("POST /v1/completions", s.admit(readCompletion, s.generate))
+	s.mux.Handle("POST /v1/messages", s.admit(readMessages, s.generate))
+	s.mux.Handle("POST /v1/messages/count_tokens", s.admit(readMessages, countTokens))
+	s.mux.HandleFunc("GET /v1/models", s.listModels)
+	s.mux.HandleFunc("GET /v1/models/{name...}", s.describeModel)
+	s.HandleKeyless("GET /health", http.HandlerFunc(s.health))
+	s.mux.Handle("GET /metrics", s.metrics)
+	s.mux.HandleFunc("GET /events", s.streamEvents)
+	return s, nil
+}
+
+// Handle mounts a handler behind the Host, Origin and key checks. The pattern is an http.ServeMux's.
+func (s *Server) Handle(pattern string, handler http.Handler) { s.mux.Handle(pattern, handler) }
+
+// HandleKeyless is Handle without the key check, for what holds no secret and changes nothing.
+func (s *Server) HandleKeyless(pattern string, handler http.Handler) {
+	s.keyless.Store(pattern, true)
+	s.mux.Handle(pattern, handler)
+}
+
+// Listen opens the port and returns the server's URL.
+func (s *Server) Listen() (url string, err error) {
+	if s.listener, err = net.Listen("tcp", netip.AddrPortFrom(s.address, s.config.Port).String()); err != nil {
+		return "", fmt.Errorf("%w; choose another --port or --host", err)
+	}
+	return "http://" + s.listener.Addr().String(), nil
+}
+
+// Serve answers requests, after Listen, until ctx ends. It then lets answers
+// finish within the grace period, ends the rest with an error, and closes the model.
+func (s *Server) Serve(ctx context.Context) (err error) {
+	web := &http.Server{
+		Handler:           http.HandlerFunc(s.route),
+		ReadHeaderTimeout: s.config.Patience, ReadTimeout: s.config.Patience, WriteTimeout: s.config.Patience,
+		IdleTimeout: 5 * time.Minute, MaxHeaderBytes: 64 << 10,
+	}
+	failed := make(chan error, 1)
+	go func() { failed <- web.Serve(s.listener) }()
+	select {
+	case err = <-failed:
+	case <-ctx.Done():
+	}
+	drain := func() {
+		ctx, cancel := context.WithTimeout(context.Background(), s.config.Grace)
+		defer cancel()
+		_ = web.Shutdown(ctx) // whoever is left is dealt with next
+	}
+	s.events.close()
+	drain()
+	err = errors.Join(err, s.closeSlot())
+	drain() // for the errors to reach their clients
+	_ = web.Close()
+	return err
+}
+
+func (s *Server) route(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("X-Frame-Options", "DENY")
+	_, pattern := s.mux.Handler(r)
+	if err := s.guard(r, pattern); err != nil {
+		s.respond(w, r).fail(err)
+		return
+	}
+	if pattern == "" {
+		s.respond(w, r).fail(s.noRoute(w, r))
+		return
+	}
+	s.mux.ServeHTTP(w, r)
+}
+
+// noRoute stands in for the mux's plain-text refusals, which API clients cannot read.
+func (s *Server) noRoute(w http.ResponseWriter, r *http.Request) error {
+	other := *r
+	for _, other.Method = range []string{http.MethodGet, http.MethodPost} {
+		if _, pattern := s.mux.Handler(&other); pattern != "" {
+			w.Header().Set("Allow", other.Method)
+			return refusal(http.StatusMethodNotAllowed, "method_not_allowed", "%.100q takes %s", r.URL.Path, other.Method)
+		}
+	}
+	return refusal(http.StatusNotFound, "unknown_url", "there is no %.100q; the APIs are /v1/chat/completions, /v1/completions and /v1/messages", r.URL.Path)
+}

@@ -1,0 +1,63 @@
+package server
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/bigmoe/bigmoe"
+	"github.com/bigmoe/bigmoe/internal/gguf/shardname"
+)
+
+// Loaded describes the model that is being served, if one is.
+func (s *Server) Loaded() (bigmoe.Info, bool) {
+	info, vacant := s.slot.info()
+	return info, vacant == nil
+}
+
+// Generating reports whether a request has the model or waits for it.
+func (s *Server) Generating() bool { return s.inLine.Load() > 0 }
+
+func (s *Server) status() dict {
+	info, vacant := s.slot.info()
+	if vacant != nil {
+		return dict{"status": vacant.code}
+	}
+	return dict{"status": "ok", "lossless": info.Lossless}
+}
+
+func (s *Server) health(w http.ResponseWriter, r *http.Request) {
+	status, code := s.status(), http.StatusOK
+	if status["status"] != "ok" {
+		code = http.StatusServiceUnavailable
+	}
+	s.respond(w, r).json(code, status)
+}
+
+// modelCard has the fields of both APIs, which share the path.
+func modelCard(info bigmoe.Info) dict {
+	now := time.Now().UTC()
+	return dict{
+		"id": shardname.Model(info.Path), "object": "model", "created": now.Unix(), "owned_by": "bigmoe",
+		"type": "model", "display_name": info.Name, "created_at": now.Format(time.RFC3339), "max_input_tokens": info.Plan.Context,
+		"context_length": info.Plan.Context, "tools": info.HasTools, "lossless": info.Lossless,
+	}
+}
+
+func (s *Server) listModels(w http.ResponseWriter, r *http.Request) {
+	info, vacant := s.slot.info()
+	if vacant != nil {
+		s.respond(w, r).fail(vacant)
+		return
+	}
+	id := shardname.Model(info.Path)
+	s.respond(w, r).json(http.StatusOK, dict{"object": "list", "data": []dict{modelCard(info)}, "has_more": false, "first_id": id, "last_id": id})
+}
+
+func (s *Server) describeModel(w http.ResponseWriter, r *http.Request) {
+	info, vacant := s.slot.info()
+	if vacant != nil {
+		s.respond(w, r).fail(vacant)
+		return
+	}
+	s.respond(w, r).json(http.StatusOK, modelCard(info))
+}

@@ -1,0 +1,64 @@
+package dist
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/bigmoe/bigmoe/internal/sys/fetch"
+)
+
+type archive struct {
+	name   string
+	size   int64
+	sha256 string
+}
+
+// upstream is one archive of llama.cpp's own releases.
+type upstream struct {
+	archive
+	url    string
+	client fetch.Client
+}
+
+func pinnedUpstream() upstream { return pinnedFor(runtime.GOOS + "/" + runtime.GOARCH) }
+
+func pinnedFor(platform string) upstream {
+	a := pinnedArchives[platform]
+	url := fmt.Sprintf("https://github.com/ggml-org/llama.cpp/releases/download/%[1]s/llama-%[1]s-bin-%[2]s", pinnedBuild, a.name)
+	return upstream{a, url, fetch.Client{Stall: 10 * time.Second}}
+}
+
+func (u upstream) source() source { return source{FromUpstream, "upstream", u.fill} }
+
+// errWrongHash ends the search: someone who altered one download should not pick the next.
+var errWrongHash = errors.New("the download is not the pinned file")
+
+func (u upstream) fill(ctx context.Context, dir string, opts Options) error {
+	if u.name == "" {
+		return unavailable("there is no archive for %s/%s", runtime.GOOS, runtime.GOARCH)
+	}
+	data, err := u.download(ctx, opts)
+	if errors.Is(err, fetch.ErrChecksum) || errors.Is(err, fetch.ErrChanged) {
+		return fmt.Errorf("%w: %w; a proxy may have altered it: "+
+			"try another network, or set BIGMOE_LLAMA_SOURCE=debian or BIGMOE_LLAMA_DIR", errWrongHash, err)
+	} else if err != nil {
+		return unavailable("%w", err)
+	}
+	if strings.HasSuffix(u.name, ".zip") {
+		return unpack(dir, zipEntries(data))
+	}
+	return unpack(dir, tarEntries(data))
+}
+
+func (u upstream) download(ctx context.Context, opts Options) ([]byte, error) {
+	report := func(done int64) { opts.report("Downloading llama.cpp "+pinnedLlama, done, u.size) }
+	report(0)
+	file := u.client.Open(ctx, fetch.File{URL: u.url, Size: u.size, Hash: u.sha256}, report)
+	defer file.Close()
+	return io.ReadAll(file)
+}

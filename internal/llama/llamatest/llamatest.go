@@ -1,0 +1,35 @@
+// Package llamatest gives tests llama.cpp and its stock tools.
+package llamatest
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"testing"
+
+	"github.com/bigmoe/bigmoe/internal/llama/dist"
+)
+
+// Main is the TestMain of a package that needs llama.cpp. It installs llama.cpp if need be, and may
+// start the test binary again, so nothing with a side effect should come before it.
+func Main(m *testing.M) {
+	if _, err := dist.Load(context.Background(), dist.Options{MayRestart: true}); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	os.Exit(m.Run())
+}
+
+// Stock returns the stock tools and headers. Where they cannot be had it skips the test, or fails
+// it if CI is set.
+func Stock(t testing.TB) dist.Tools {
+	t.Helper()
+	tools, err := dist.Stock(t.Context(), dist.Options{})
+	if err != nil {
+		if os.Getenv("CI") != "" {
+			t.Fatal(err)
+		}
+		t.Skip(err)
+	}
+	return tools
+}

@@ -1,0 +1,151 @@
+package hub
+
+import (
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/bigmoe/bigmoe/internal/gguf/shardname"
+)
+
+const maxShards = 999
+
+var (
+	quantPattern   = regexp.MustCompile(`(?i)^(?:.*[-./])?(?:.*?_)??((?:[IT]?Q\d|BF16|FP?16|FP?32|MXFP4|NVFP4)\w*)(?:[-./]|$)`)
+	dynamicPattern = regexp.MustCompile(`(?i)(^|[-./_])UD-$`)
+	// Heads for speculative decoding lie beside their model, often in the same quantisation.
+	draftPattern = regexp.MustCompile(`(?i)^(mtp|eagle3|dflash|dspark)-`)
+	// usualQuants are tried in turn when a name has none.
+	usualQuants = []string{"Q4_K_M", "Q4_K_XL", "MXFP4", "Q4_0", "Q8_0"}
+)
+
+func isGGUF(file string) bool { return strings.EqualFold(path.Ext(file), ".gguf") }
+
+// isCompanion reports a GGUF file that is no model: a vision projector or an importance matrix.
+func isCompanion(file string) bool {
+	base := strings.ToLower(path.Base(file))
+	return isGGUF(base) && (strings.Contains(base, "mmproj") || strings.HasPrefix(base, "imatrix") ||
+		strings.HasSuffix(base, "imatrix.gguf") && quantOf(base) == "")
+}
+
+// shardsOf returns all the files of the model that file belongs to.
+func shardsOf(file string) []string {
+	name := shardname.Parse(file)
+	if name.Count < 1 || name.Count > maxShards {
+		return []string{file}
+	}
+	shards := make([]string, name.Count)
+	for i := range shards {
+		name.Number = int64(i + 1)
+		shards[i] = name.Path()
+	}
+	return shards
+}
+
+func firstShard(file string) string { return shardsOf(file)[0] }
+
+// stem is a model's path without the shard's number and the extension.
+func stem(file string) string {
+	if name := shardname.Parse(file); name.Extension != "" {
+		return name.Stem
+	}
+	return strings.TrimSuffix(file, path.Ext(file))
+}
+
+// quantOf returns the last quantisation that a path mentions, in capitals, with Unsloth's prefix if it has that.
+func quantOf(file string) string {
+	at := quantPattern.FindStringSubmatchIndex(file)
+	if at == nil {
+		return ""
+	}
+	quant := strings.ToUpper(file[at[2]:at[3]])
+	if dynamicPattern.MatchString(file[:at[2]]) {
+		return "UD-" + quant
+	}
+	return quant
+}
+
+// modelsIn returns the first shard of each model among files.
+func modelsIn(files []string) (models []string) {
+	for _, file := range files {
+		if isGGUF(file) && !isCompanion(file) {
+			models = append(models, firstShard(file))
+		}
+	}
+	slices.Sort(models)
+	return slices.Compact(models)
+}
+
+// picked returns the models that pick could mean, under the strictest reading that fits any.
+func picked(models []string, pick string) []string {
+	if pick == "" {
+		return models
+	}
+	same := strings.EqualFold
+	whole := func(m string) bool { return !draftPattern.MatchString(path.Base(m)) }
+	for _, fits := range []func(string) bool{
+		func(m string) bool { return m == firstShard(pick) },
+		func(m string) bool { return whole(m) && same(quantOf(m), pick) },
+		func(m string) bool { return whole(m) && same(quantOf(m), "UD-"+pick) },
+		func(m string) bool {
+			return same(path.Dir(m), pick) || same(path.Base(m), firstShard(pick)) || same(path.Base(stem(m)), pick)
+		},
+	} {
+		if found := slices.DeleteFunc(slices.Clone(models), func(m string) bool { return !fits(m) }); len(found) > 0 {
+			return found
+		}
+	}
+	return nil
+}
+
+// choose returns the one model that a name means.
+func choose(models []string, n Name) (string, error) {
+	found := picked(models, n.Pick)
+	if n.Pick == "" {
+		for _, quant := range usualQuants {
+			if usual := picked(models, quant); len(usual) > 0 {
+				found = usual
+				break
+			}
+		}
+	}
+	if len(found) == 1 {
+		return found[0], nil
+	}
+	e := &ChoiceError{Name: n, Several: len(found) > 1}
+	if !e.Several {
+		found = models
+	}
+	for _, m := range found {
+		e.Choices = append(e.Choices, shortestPick(models, m))
+	}
+	return "", e
+}
+
+// shortestPick returns a model's quantisation if that means it alone, and otherwise its path.
+func shortestPick(models []string, model string) string {
+	if quant := quantOf(model); quant != "" && slices.Equal(picked(models, quant), []string{model}) {
+		return quant
+	}
+	return model
+}
+
+// ChoiceError reports a name that fits none of a repository's models, or several.
+type ChoiceError struct {
+	Name    Name
+	Several bool
+	Choices []string // each a Pick that would do
+}
+
+func (e *ChoiceError) Error() string {
+	if len(e.Choices) == 0 {
+		return fmt.Sprintf("%s has no GGUF model; look for a conversion of it, usually in a repository whose name ends in -GGUF", e.Name.Repo)
+	}
+	problem := "has no " + e.Name.Pick
+	if e.Several {
+		problem = "has several models that fit"
+	}
+	return fmt.Sprintf("%s %s; name one, as in %[1]s:%[3]s. It has: %s", e.Name.Repo, problem, e.Choices[0], strings.Join(e.Choices, ", "))
+}

@@ -1,0 +1,201 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/bigmoe/bigmoe/internal/base"
+	"github.com/bigmoe/bigmoe/internal/chat"
+	"github.com/bigmoe/bigmoe/internal/chat/prompt"
+	"github.com/bigmoe/bigmoe/internal/llama"
+)
+
+// Generate answers a request. Its prompt is made at once, and it then waits for its turn.
+func (s *Session) Generate(ctx context.Context, r base.Request) (base.Result, error) {
+	g := generation{request: r}
+	err := g.serve(ctx, s)
+	if cause := context.Cause(ctx); cause != nil && errors.Is(err, cause) {
+		g.result.Finish = base.FinishCancelled
+	} else if err != nil {
+		g.result.Finish = base.FinishError
+	}
+	return g.result, err
+}
+
+// A generation is one request on its way.
+type generation struct {
+	request base.Request
+	*loaded // the model that the prompt is for
+	info    base.Info
+	prompt  prompt.Prompt
+	start   time.Time // of the request, less its wait
+	result  base.Result
+}
+
+func (g *generation) serve(ctx context.Context, s *Session) error {
+	prepare := func(l *loaded) (err error) {
+		g.loaded, g.info, g.start = l, s.info, time.Now()
+		g.prompt, err = l.prompts.build(ctx, g.request, g.info.Plan.Context, g.info.Plan.Context)
+		return err
+	}
+	if err := s.withModel(ctx, prepare); err != nil {
+		return err
+	}
+	preparing := time.Since(g.start)
+	leave, err := s.takeTurn(ctx, g.request.Client, g.request.OnWait)
+	if err != nil {
+		return err
+	}
+	defer leave()
+	if g.start = time.Now().Add(-preparing); s.loaded != g.loaded { // another file has another tokenizer
+		if err := prepare(s.loaded); err != nil {
+			return err
+		}
+	}
+	return g.run(ctx)
+}
+
+func (g *generation) emit(e base.Event) {
+	if g.request.OnEvent != nil {
+		g.request.OnEvent(e)
+	}
+}
+
+func (g *generation) run(ctx context.Context) error {
+	sampler, err := newSampler(g.request, g.prompts.vocab, g.info.Sampling, g.prompt.Tokens)
+	if err != nil {
+		return err
+	}
+	defer sampler.Close()
+	defer g.history.endTurn()
+	g.engine.Trace(0, g.request.Trace)
+	if err := g.prefill(ctx); err != nil {
+		return err
+	}
+
+	parser := g.prompt.Parser(g.request.Stop)
+	err = g.decode(ctx, sampler, parser)
+	g.emitDeltas(parser.Finish())
+	for _, notice := range parser.Notices() {
+		g.emit(base.Event{Notice: notice})
+	}
+	g.result.Message = parser.Message()
+	if stop, stopped := parser.Stopped(); stopped {
+		g.result.Finish, g.result.Stop = base.FinishStop, stop
+	} else if g.result.Finish == base.FinishEnd && len(g.result.Message.ToolCalls) > 0 {
+		g.result.Finish = base.FinishToolCalls
+	}
+	return err
+}
+
+func (g *generation) prefill(ctx context.Context) error {
+	tokens := g.prompt.Tokens
+	var at marks
+	if g.history.needsMarks() {
+		at.System, at.Turn = g.prompt.Marks(ctx)
+	}
+	if g.request.NoReuse {
+		g.history.clear()
+	} else {
+		g.history.resume(tokens, at)
+	}
+	g.result.PromptTokens, g.result.CachedTokens = len(tokens), g.history.len()
+	g.emitPrefill(g.history.len())
+	for _, notice := range g.prompt.Notices {
+		g.emit(base.Event{Notice: notice})
+	}
+	for g.history.len() < len(tokens) {
+		stopWatching := g.watchBatch(g.history.len(), g.history.batchEnd(tokens, at))
+		step, err := g.history.prefill(ctx, tokens, at)
+		stopWatching()
+		if err != nil {
+			return err
+		}
+		g.emitStep(step)
+		g.emitPrefill(g.history.len())
+	}
+	return nil
+}
+
+func (g *generation) emitPrefill(done int) {
+	g.emit(base.Event{Prefill: &base.Prefill{Total: g.result.PromptTokens, Cached: g.result.CachedTokens, Done: done}})
+}
+
+// watchBatch reports progress inside one batch, which can take minutes.
+func (g *generation) watchBatch(from, to int) (stop func()) {
+	done, ticker := make(chan struct{}), time.NewTicker(500*time.Millisecond)
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		for {
+			select {
+			case <-ticker.C:
+				g.emitPrefill(from + int(g.engine.Progress()*float64(to-from)))
+			case <-done:
+				return
+			}
+		}
+	})
+	return func() {
+		close(done)
+		watching.Wait()
+	}
+}
+
+func (g *generation) decode(ctx context.Context, sampler *llama.Sampler, parser *chat.Parser) error {
+	result := &g.result
+	var piece []byte
+	for {
+		token, err := sampler.Sample(ctx, g.engine.Logits(-1), parser.InAnswer())
+		if err != nil {
+			return fmt.Errorf("%s: %w", g.info.Path, err)
+		}
+		if elapsed := time.Since(g.start); len(result.Tokens) == 0 {
+			result.Stats.FirstToken = base.Measured(elapsed)
+		} else {
+			result.Stats.Generating = elapsed - result.Stats.FirstToken.Value
+		}
+		result.Tokens = append(result.Tokens, token)
+		if g.prompts.vocab.Ends(token) {
+			result.Finish = base.FinishEnd
+			return nil
+		}
+		piece = g.prompt.Piece(piece[:0], token)
+		g.emitDeltas(parser.Feed(piece))
+		switch _, stopped := parser.Stopped(); {
+		case stopped:
+			return nil
+		case len(result.Tokens) == g.request.MaxTokens:
+			if result.Finish = base.FinishMaxTokens; !g.request.ComputeLast {
+				return nil
+			}
+		case g.history.len()+1 >= g.info.Plan.Context:
+			result.Finish = base.FinishContext
+			return nil
+		}
+		step, err := g.history.append(ctx, token)
+		if err != nil {
+			return err
+		}
+		if g.emitStep(step); result.Finish == base.FinishMaxTokens {
+			return nil
+		}
+	}
+}
+
+func (g *generation) emitStep(step base.Step) {
+	g.result.Stats.Add(step)
+	event := base.Event{Step: &step}
+	if g.request.Trace {
+		event.Trace = new(g.engine.Trace(g.history.len()-1, true))
+	}
+	g.emit(event)
+}
+
+func (g *generation) emitDeltas(deltas []base.Delta) {
+	for _, delta := range deltas {
+		g.emit(base.Event{Delta: delta})
+	}
+}

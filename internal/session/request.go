@@ -1,0 +1,125 @@
+package session
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/gob"
+	"errors"
+	"fmt"
+
+	"github.com/bigmoe/bigmoe/internal/base"
+	"github.com/bigmoe/bigmoe/internal/chat"
+	"github.com/bigmoe/bigmoe/internal/chat/grammar"
+	"github.com/bigmoe/bigmoe/internal/chat/prompt"
+	"github.com/bigmoe/bigmoe/internal/engine/plan"
+	"github.com/bigmoe/bigmoe/internal/llama"
+)
+
+// prompts makes the prompts of one model. It is safe for concurrent use once the model is open.
+type prompts struct {
+	*prompt.Builder
+	vocab *llama.Vocab
+
+	only       prompt.Prompt // of Config.Only, which sized the context
+	onlyDigest string
+}
+
+// fit sets length, unless it was asked for, to the context that one request needs.
+// It refuses the request before any weight is read if it cannot be served.
+func (p *prompts) fit(ctx context.Context, r base.Request, trained int, length *int) (err error) {
+	most := cmp.Or(*length, trained)
+	if p.only, err = p.build(ctx, r, most, most); err != nil {
+		return err
+	}
+	if p.onlyDigest = digest(r); *length == 0 && (r.MaxTokens != 0 || p.only.Length > plan.ContextUnit) {
+		*length = min(trained, p.only.Length+min(trained, cmp.Or(r.MaxTokens, plan.DefaultContext)))
+	}
+	return nil
+}
+
+// digest tells prompts apart even if the caller has changed a request's slices in place.
+func digest(r base.Request) string {
+	sum := sha256.New()
+	_ = gob.NewEncoder(sum).Encode(base.Request{ // these types cannot fail
+		Messages: r.Messages, Prompt: r.Prompt, Tokens: r.Tokens, Tools: r.Tools, Thinking: r.Thinking, ReasoningEffort: r.ReasoningEffort, JSON: r.Structured(),
+	})
+	return string(sum.Sum(nil))
+}
+
+// build checks a request and returns its prompt, which leaves room in a context of that length.
+// Tokens past the first keep are only counted.
+func (p *prompts) build(ctx context.Context, r base.Request, length, keep int) (built prompt.Prompt, err error) {
+	if err := r.Check(); err != nil {
+		return built, &base.RequestError{Err: err}
+	}
+	switch {
+	case p.onlyDigest != "" && digest(r) == p.onlyDigest:
+		built = p.only
+	case len(r.Tokens) > 0:
+		built, err = p.Exact(r.Tokens)
+	case len(r.Messages) == 0:
+		built, err = p.Text(ctx, r.Prompt, keep)
+	default:
+		built, err = p.Chat(ctx, chat.Request{Messages: r.Messages, Tools: r.Tools, Thinking: r.Thinking, ReasoningEffort: r.ReasoningEffort, Structured: r.Structured()}, keep)
+	}
+	if _, broken := errors.AsType[*chat.TemplateError](err); broken {
+		err = fmt.Errorf("%s: %w", p.Path, err)
+	} else if err == nil && built.Length >= length {
+		err = &base.RequestError{Err: &base.TooLongError{Tokens: built.Length, Context: length}}
+	}
+	return built, err
+}
+
+// withModel calls use while the model cannot be unloaded. It waits for a turn only if the file must be loaded again.
+func (s *Session) withModel(ctx context.Context, use func(*loaded) error) error {
+	s.mu.RLock()
+	for s.loaded == nil || s.loaded.engine.Changed() {
+		s.mu.RUnlock()
+		leave, err := s.takeTurn(ctx, "", nil)
+		if err != nil {
+			return err
+		}
+		leave()
+		s.mu.RLock()
+	}
+	defer s.mu.RUnlock()
+	return use(s.loaded)
+}
+
+// CountTokens returns the length of a request's prompt.
+func (s *Session) CountTokens(ctx context.Context, r base.Request) (length int, err error) {
+	err = s.withModel(ctx, func(l *loaded) error {
+		built, err := l.prompts.build(ctx, r, plan.MaxContext, 0)
+		length = built.Length
+		return err
+	})
+	return length, err
+}
+
+// newSampler returns the request's sampler, which must be closed.
+func newSampler(r base.Request, vocab *llama.Vocab, sampling base.Sampling, prompt []llama.Token) (*llama.Sampler, error) {
+	if r.Sampling != nil {
+		sampling = *r.Sampling
+	}
+	banned := vocab.Suppressed()
+	for t := llama.Token(0); r.IgnoreEnd && int(t) < vocab.Size(); t++ {
+		if vocab.Ends(t) {
+			banned = append(banned, t)
+		}
+	}
+	s := vocab.NewSampler(sampling, banned)
+	for _, t := range prompt[max(0, len(prompt)-sampling.PenaltyWindow):] {
+		s.Remember(t)
+	}
+	if !r.Structured() {
+		return s, nil
+	}
+	g, err := grammar.JSON(r.Schema)
+	if err != nil {
+		s.Close()
+		return nil, &base.RequestError{Err: err}
+	}
+	s.SetFormat(vocab, g.NewMatcher())
+	return s, nil
+}
