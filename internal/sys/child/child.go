@@ -13,6 +13,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
+	"time"
 )
 
 const (
@@ -22,6 +23,9 @@ const (
 	stepMark = "bigmoe child: step\n"
 	endMark  = "bigmoe child: end\n"
 )
+
+// startPatience bounds the inits that run before the job's. One may wait for a lock that the parent holds.
+var startPatience = 5 * time.Second
 
 // A Process is a running job. It must be closed.
 type Process struct {
@@ -43,6 +47,7 @@ func Start(self *exec.Cmd, job string, input any) (*Process, error) {
 	// ggml would attach a debugger for its backtrace, and Go may have been told to dump core.
 	self.Env = append(self.Environ(), jobVariable+"="+job, "GGML_NO_BACKTRACE=1", "GOTRACEBACK=none")
 	self.Stderr = &p.stderr
+	self.WaitDelay = time.Second // an init may have started a process that keeps standard error open
 	stdin, errIn := self.StdinPipe()
 	stdout, errOut := self.StdoutPipe()
 	if err := errors.Join(errIn, errOut); err != nil {
@@ -52,7 +57,15 @@ func Start(self *exec.Cmd, job string, input any) (*Process, error) {
 		return nil, err
 	}
 	p.stdin, p.marks = stdin, bufio.NewReader(stdout)
-	if err := errors.Join(gob.NewEncoder(stdin).Encode(input), p.Step()); err != nil {
+	giveUp := time.AfterFunc(startPatience, func() {
+		_ = self.Process.Kill()
+		_ = stdout.Close()
+	})
+	err := errors.Join(gob.NewEncoder(stdin).Encode(input), p.Step())
+	if !giveUp.Stop() {
+		err = fmt.Errorf("it had not begun after %v", startPatience)
+	}
+	if err != nil {
 		p.Close()
 		return nil, fmt.Errorf("start %s: %w", self.Path, err)
 	}

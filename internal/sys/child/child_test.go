@@ -12,6 +12,9 @@ import (
 )
 
 func init() {
+	if os.Getenv(jobVariable) == "stuck" { // as an earlier init is that waits for a lock of the parent's
+		time.Sleep(time.Hour)
+	}
 	Serve("test", Limits{Memory: 1 << 30, CPU: time.Minute}, func(j *Job, act string) {
 		fmt.Print("other output")
 		j.Step()
@@ -83,5 +86,15 @@ func TestProgramThatDoesNotServeIsNoChild(t *testing.T) {
 		if _, err := Start(cmd, "unknown", ""); err == nil {
 			t.Errorf("%v started", cmd)
 		}
+	}
+}
+
+func TestProgramThatIsStuckBeforeItServesIsNoChild(t *testing.T) {
+	defer func(usual time.Duration) { startPatience = usual }(startPatience)
+	startPatience = 50 * time.Millisecond
+	self, _ := os.Executable()
+	cmd := exec.Command(self)
+	if _, err := Start(cmd, "stuck", ""); err == nil || cmd.ProcessState == nil {
+		t.Errorf("%v, in state %v", err, cmd.ProcessState)
 	}
 }
