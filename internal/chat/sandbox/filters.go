@@ -33,7 +33,7 @@ func filterNamed(name string) builtin {
 	case "map":
 		return mapFilter
 	case "trim":
-		return trimming(strings.Trim, strings.TrimSpace)
+		return trimming(strings.Trim, strings.TrimFunc)
 	case "string":
 		return func(g *guard, args []value, _ keywords) value { return jinja.NewString(g.str(args[0])) }
 	case "length", "count":
@@ -88,13 +88,20 @@ func dictSort(g *guard, args []value, kw keywords) value {
 	}
 	sorted := items(g, args, nil)
 	pairs := sorted.AsList().Items
-	slices.SortFunc(pairs, func(a, b value) int {
-		g.step(1)
-		return strings.Compare(g.scan(a.AsList().Get(0).AsString()), b.AsList().Get(0).AsString())
-	})
-	if kw["reverse"].IsTruthy() {
-		slices.Reverse(pairs)
+	exact, reverse := arg(args, 1).IsTruthy() || kw["case_sensitive"].IsTruthy(), kw["reverse"].IsTruthy()
+	key := func(pair value) string {
+		s := pair.AsList().Get(0).AsString()
+		if g.step(1 + len(s)/8); exact {
+			return s
+		}
+		return strings.ToLower(s)
 	}
+	slices.SortStableFunc(pairs, func(a, b value) int {
+		if reverse {
+			a, b = b, a
+		}
+		return strings.Compare(key(a), key(b))
+	})
 	return sorted
 }
 

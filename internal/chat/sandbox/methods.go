@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/ardanlabs/jinja"
 )
@@ -140,11 +141,11 @@ func stringMethod(name string) builtin {
 	case "upper", "lower", "title", "capitalize", "replace":
 		return filterNamed(name)
 	case "strip":
-		return trimming(strings.Trim, strings.TrimSpace)
+		return trimming(strings.Trim, strings.TrimFunc)
 	case "lstrip":
-		return trimming(strings.TrimLeft, func(s string) string { return strings.TrimLeft(s, " \t\r\n") })
+		return trimming(strings.TrimLeft, strings.TrimLeftFunc)
 	case "rstrip":
-		return trimming(strings.TrimRight, func(s string) string { return strings.TrimRight(s, " \t\r\n") })
+		return trimming(strings.TrimRight, strings.TrimRightFunc)
 	case "startswith":
 		return searching(strings.HasPrefix)
 	case "endswith":
@@ -161,11 +162,14 @@ func stringMethod(name string) builtin {
 	return nil
 }
 
-func trimming(characters func(s, set string) string, space func(string) string) builtin {
+// isSpace is Python's, which counts the four separators of ASCII too.
+func isSpace(r rune) bool { return unicode.IsSpace(r) || '\x1c' <= r && r <= '\x1f' }
+
+func trimming(characters func(s, set string) string, space func(string, func(rune) bool) string) builtin {
 	return func(g *guard, args []value, _ keywords) value {
 		s := g.plain(args[0])
 		if len(args) == 1 {
-			rest := space(s)
+			rest := space(s, isSpace)
 			g.step((len(s) - len(rest)) / 4)
 			return jinja.NewString(rest)
 		}
@@ -186,7 +190,7 @@ func split(g *guard, args []value, _ keywords) value {
 	var parts []value
 	if !arg(args, 1).IsString() {
 		g.step(len(s) / 4)
-		for field := range strings.FieldsSeq(s) {
+		for field := range strings.FieldsFuncSeq(s, isSpace) {
 			g.spend(itemBytes)
 			parts = append(parts, jinja.NewString(field))
 		}

@@ -25,6 +25,8 @@ func run(ctx context.Context, source string) (string, error) {
 
 // The outputs are those of Python's jinja2 as transformers sets it up.
 var likePython = [][2]string{
+	{`{% set m = {'b': 1, 'URL': 1, 'B': 1, 'a': 1} %}{% for l in [m | dictsort, m | dictsort(true), m | dictsort(reverse=true)] %}{{ l | map('first') | join }} {% endfor %}`, "abBURL BURLab URLbBa "},
+	{`{% set p = '\u001c\u3000a\u00a0' %}{{ p | trim }}|{{ p.lstrip() }}|{{ p.rstrip() }}|{{ p.split() }}`, "a|a\u00a0|\x1c\u3000a|['a']"},
 	{"a \n{{ 1 }}{%- if true %}b{% endif %}", "a \n1b"},
 	{"{% if true %}\n  {% if true %}\n  a\n  {%+ endif %}\n{# c #}\n{% endif -%}  \n b\n", "  a\n  b"},
 	{"a\r\nb{% raw %}{{ it's }}{% endraw %}", "a\nb{{ it's }}"},
