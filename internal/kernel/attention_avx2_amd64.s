@@ -1,59 +1,35 @@
-// Attention for AVX2, and the short loops that both widths use.
+// Attention for AVX2, with the loops of attention_amd64.h, and the short functions that AVX-512 uses too.
 
-#define VECTOR 32
-#define V0 Y0
-#define V1 Y1
-#define V2 Y2
-#define V3 Y3
-#define V4 Y4
-#define V5 Y5
-#define V6 Y6
-#define V7 Y7
-#define V8 Y8
-#define V9 Y9
-#define V10 Y10
-#define V11 Y11
-#define V12 Y12
-#define V13 Y13
-#define H0 X0
-#define H1 X1
-#define H2 X2
-#define H3 X3
-#define H4 X4
-#define H5 X5
-#define H6 X6
-#define H7 X7
+#define EITHER(avx2, avx512) avx2
 
-// STORE_SCORES sums each of V0 to V3: its halves, and then neighbours twice.
+#define FIRST_AND_THIRD(F, at) F(rKey0, Y0, Y8, at); F(rKey1, Y1, Y9, at); F(rKey2, Y2, Y10, at); F(rKey3, Y3, Y11, at)
+#define SECOND_AND_FOURTH(F, at) F(rKey0, Y4, Y8, at); F(rKey1, Y5, Y9, at); F(rKey2, Y6, Y10, at); F(rKey3, Y7, Y11, at)
+#define FOUR_SUMS(F) F(0, Y0, X0); F(1, Y1, X1); F(2, Y2, X2); F(3, Y3, X3)
+#define EIGHT_SUMS(F) FOUR_SUMS(F); F(4, Y4, X4); F(5, Y5, X5); F(6, Y6, X6); F(7, Y7, X7)
+
+// STORE_SCORES adds each key's two sums, then the halves of that, and then neighbours twice.
+#define SETUP_SCORES
 #define FOLD(a, b) VPERM2F128 $0x20, b, a, Y4; VPERM2F128 $0x31, b, a, a; VADDPS Y4, a, a
 #define STORE_SCORES \
+	VADDPS Y4, Y0, Y0; VADDPS Y5, Y1, Y1; VADDPS Y6, Y2, Y2; VADDPS Y7, Y3, Y3; \
 	FOLD(Y0, Y2); FOLD(Y1, Y3); \
 	VHADDPS Y1, Y0, Y0; VHADDPS Y0, Y0, Y0; \
 	VPERMPD $0x08, Y0, Y0; \
-	VMOVUPS X0, (DI)
+	VMOVUPS X0, (rOut)
 
 #include "attention_amd64.h"
 
-TEXT ·widenAVX2(SB), NOSPLIT, $0-56
-	WIDEN
-
-TEXT ·scoreAVX2(SB), NOSPLIT, $0-40
-	SCORE
-
-TEXT ·mixAVX2(SB), NOSPLIT, $0-56
-	MIX
-
+#define rIn SI
 TEXT ·roundToHalves(SB), NOSPLIT, $0-32
-	MOVQ out_base+0(FP), DI
-	MOVQ in+24(FP), SI
-	XORL AX, AX
-
+	MOVQ out_base+0(FP), rOut
+	MOVQ in+24(FP), rIn
+	XORL rAt, rAt
 eight:
-	VMOVUPS (SI)(AX*4), Y0
+	VMOVUPS (rIn)(rAt*4), Y0
 	ROUND(Y0, X0)
-	VMOVUPS Y0, (DI)(AX*4)
-	ADDQ    $8, AX
-	CMPQ    AX, out_len+8(FP)
+	VMOVUPS Y0, (rOut)(rAt*4)
+	ADDQ    $8, rAt
+	CMPQ    rAt, out_len+8(FP)
 	JNE     eight
 	VZEROUPPER
 	RET
@@ -65,18 +41,19 @@ TEXT ·fromHalf(SB), NOSPLIT, $0-12
 	VMOVSS    X0, ret+8(FP)
 	RET
 
+#define xKeep X1
+#define xAdd X2
 TEXT ·blend(SB), NOSPLIT, $0-56
-	MOVQ   sums_base+0(FP), DI
-	MOVQ   others_base+24(FP), SI
-	VMOVSS keep+48(FP), X1
-	VMOVSS add+52(FP), X2
-	XORL   AX, AX
-
+	MOVQ   sums_base+0(FP), rOut
+	MOVQ   others_base+24(FP), rIn
+	VMOVSS keep+48(FP), xKeep
+	VMOVSS add+52(FP), xAdd
+	XORL   rAt, rAt
 sum:
-	VMULSS      (SI)(AX*4), X2, X0
-	VFMADD231SS (DI)(AX*4), X1, X0
-	VMOVSS      X0, (DI)(AX*4)
-	INCQ        AX
-	CMPQ        AX, sums_len+8(FP)
+	VMULSS      (rIn)(rAt*4), xAdd, X0
+	VFMADD231SS (rOut)(rAt*4), xKeep, X0
+	VMOVSS      X0, (rOut)(rAt*4)
+	INCQ        rAt
+	CMPQ        rAt, sums_len+8(FP)
 	JNE         sum
 	RET

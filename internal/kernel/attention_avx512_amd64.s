@@ -1,47 +1,21 @@
-// Attention for AVX-512.
+// Attention for AVX-512, with the loops of attention_amd64.h.
 
-#define VECTOR 64
-#define V0 Z0
-#define V1 Z1
-#define V2 Z2
-#define V3 Z3
-#define V4 Z4
-#define V5 Z5
-#define V6 Z6
-#define V7 Z7
-#define V8 Z8
-#define V9 Z9
-#define V10 Z10
-#define V11 Z11
-#define V12 Z12
-#define V13 Z13
-#define H0 Y0
-#define H1 Y1
-#define H2 Y2
-#define H3 Y3
-#define H4 Y4
-#define H5 Y5
-#define H6 Y6
-#define H7 Y7
+#define EITHER(avx2, avx512) avx512
 
-// STORE_SCORES sums each of V0 to V3 by halving it four times.
+#define FIRST_AND_THIRD(F, at) F(rKey0, Z0, Z8, at); F(rKey1, Z1, Z9, at); F(rKey2, Z2, Z10, at); F(rKey3, Z3, Z11, at)
+#define SECOND_AND_FOURTH(F, at) F(rKey0, Z4, Z8, at); F(rKey1, Z5, Z9, at); F(rKey2, Z6, Z10, at); F(rKey3, Z7, Z11, at)
+#define FOUR_SUMS(F) F(0, Z0, Y0); F(1, Z1, Y1); F(2, Z2, Y2); F(3, Z3, Y3)
+#define EIGHT_SUMS(F) FOUR_SUMS(F); F(4, Z4, Y4); F(5, Z5, Y5); F(6, Z6, Y6); F(7, Z7, Y7)
+
+// STORE_SCORES adds each key's two sums, and halves that four times.
+#define zEveryFourth Z14 // the lanes 0, 4, 8 and 12
+#define SETUP_SCORES MOVL $0x0c080400, AX; VMOVD AX, X14; VPMOVZXBD X14, X14
 #define FOLD(low, high, a, b) VSHUFF32X4 $low, b, a, Z4; VSHUFF32X4 $high, b, a, a; VADDPS Z4, a, a
 #define STORE_SCORES \
-	FOLD(0x44, 0xee, Z0, Z1); FOLD(0x44, 0xee, Z2, Z3); FOLD(0x88, 0xdd, Z0, Z2); \
+	VADDPS Z4, Z0, Z0; VADDPS Z5, Z1, Z1; VADDPS Z6, Z2, Z2; VADDPS Z7, Z3, Z3; \
+	FOLD(0x44, 0xee, Z0, Z1); FOLD(0x44, 0xee, Z2, Z3); FOLD(ACAC, BDBD, Z0, Z2); \
 	SUM_FOURS(Z0, Z4); \
-	VPERMPS Z0, Z14, Z0; \
-	VMOVUPS X0, (DI)
+	VPERMPS Z0, zEveryFourth, Z0; \
+	VMOVUPS X0, (rOut)
 
 #include "attention_amd64.h"
-
-TEXT ·widenAVX512(SB), NOSPLIT, $0-56
-	WIDEN
-
-TEXT ·scoreAVX512(SB), NOSPLIT, $0-40
-	MOVL      $0x0c080400, AX // the first of every four lanes
-	VMOVD     AX, X14
-	VPMOVZXBD X14, X14
-	SCORE
-
-TEXT ·mixAVX512(SB), NOSPLIT, $0-56
-	MIX

@@ -1,3 +1,5 @@
+// Tables for shuffles, shifts and masks. Each number is eight bytes, so it reads from right to left.
+
 #include "textflag.h"
 
 #define QUADS2(name, at, a, b) DATA name+(at)(SB)/8, $(a); DATA name+(at+8)(SB)/8, $(b)

@@ -1,34 +1,66 @@
 // Activations are quantised with AVX2 on every CPU: it is a small part of any product.
+//
+// A block's floats are multiplied by the factor that takes their largest magnitude to 127, and rounded to bytes.
+// The inverse of the factor is the block's scale. Sums of the bytes go with them, for the weights' minimums or bias.
 
 #include "common_amd64.h"
 
-// WIDEST fills Y0 with its largest lane.
-#define WIDEST \
-	VPERM2F128 $1, Y0, Y0, Y1; VMAXPS Y1, Y0, Y0; \
-	VPERMILPS $0x4e, Y0, Y1; VMAXPS Y1, Y0, Y0; \
-	VPERMILPS $0xb1, Y0, Y1; VMAXPS Y1, Y0, Y0
+#define rOut DI
+#define rIn SI
+#define yLargest Y0
+#define yQuants Y0
+#define xScale X6
+#define xFactor X7
+#define yFactor Y7
+#define yInOrder Y8
+#define yByteOnes Y14
+#define yNoSign Y15
+
+// LARGEST fills yLargest with its largest lane.
+#define LARGEST \
+	VPERM2F128 $1, yLargest, yLargest, Y1; VMAXPS Y1, yLargest, yLargest; \
+	VPERMILPS $CDAB, yLargest, Y1; VMAXPS Y1, yLargest, yLargest; \
+	VPERMILPS $BADC, yLargest, Y1; VMAXPS Y1, yLargest, yLargest
+
+// QUANTS32 stores 32 activations as bytes, and leaves in yQuants the sum of each four, times the words of weight.
+#define QUANTS32(ROUND, PACK_WORDS, PACK_BYTES, to, weight) \
+	ROUND(0, Y0); ROUND(32, Y1); ROUND(64, Y2); ROUND(96, Y3); \
+	PACK_WORDS Y1, Y0, Y0; PACK_WORDS Y3, Y2, Y2; PACK_BYTES Y2, Y0, Y0; \
+	VPERMD Y0, yInOrder, yQuants; \
+	VMOVDQU yQuants, to; \
+	VPMADDUBSW yQuants, yByteOnes, yQuants; VPMADDWD weight, yQuants, yQuants
+
+#define rBlocks R8
+#define rPart CX // counts a block's eight times 32
+#define rQuants DX
+#define yByteMask Y9
+#define yMost Y10
+#define yMantissa Y11
+#define yRounder Y12
+#define yWordOnes Y13
 
 // LARGER keeps the larger magnitudes in y, and passes over NaNs.
-#define LARGER(at, y) VANDPS at(SI)(AX*1), Y15, Y4; VMAXPS y, Y4, y
+#define LARGER(at, y) VANDPS at(rIn)(AX*1), yNoSign, Y4; VMAXPS y, Y4, y
 
 // ROUNDED rounds as ggml does for Q8_K, to the low byte of a sum with 3<<22.
 // Converting would differ where the factor has overflowed.
 #define ROUNDED(at, y) \
-	VMULPS at(SI), Y7, y; VADDPS Y12, y, y; \
-	VPAND Y11, y, y; VPMINSD Y10, y, y; VPAND Y9, y, y
+	VMULPS at(rIn), yFactor, y; VADDPS yRounder, y, y; \
+	VPAND yMantissa, y, y; VPMINSD yMost, y, y; VPAND yByteMask, y, y
 
+// quantizeWide writes a wideInput for each 256 activations.
 TEXT ·quantizeWide(SB), NOSPLIT, $0-24
-	MOVQ out+0(FP), DI
-	MOVQ in+8(FP), SI
-	MOVQ blocks+16(FP), R8
-	SPLAT(0x7fffffff, Y15)
-	SPLAT(0x01010101, Y14)
-	SPLAT(0x00010001, Y13)
-	SPLAT(0x4b400000, Y12)
-	SPLAT(0x007fffff, Y11)
-	SPLAT(0x0040007f, Y10)
-	SPLAT(0x000000ff, Y9)
-	VMOVDQU ·afterPacking(SB), Y8
+	MOVQ out+0(FP), rOut
+	MOVQ in+8(FP), rIn
+	MOVQ blocks+16(FP), rBlocks
+	SPLAT(0x7fffffff, yNoSign)
+	SPLAT(0x01010101, yByteOnes)
+	SPLAT(0x00010001, yWordOnes)
+	SPLAT(0x4b400000, yRounder)
+	SPLAT(0x007fffff, yMantissa)
+	SPLAT(0x0040007f, yMost)
+	SPLAT(0x000000ff, yByteMask)
+	VMOVDQU ·afterPacking(SB), yInOrder
 
 block:
 	VXORPS X0, X0, X0; VXORPS X1, X1, X1; VXORPS X2, X2, X2; VXORPS X3, X3, X3
@@ -39,107 +71,105 @@ largest:
 	ADDL   $128, AX
 	CMPL   AX, $(4*const_wideLen)
 	JNE    largest
-	VMAXPS Y1, Y0, Y0; VMAXPS Y3, Y2, Y2; VMAXPS Y2, Y0, Y0
-	WIDEST
-	VXORPS X7, X7, X7 // the factor
-	VXORPS X6, X6, X6 // its inverse
+	VMAXPS Y1, Y0, Y0; VMAXPS Y3, Y2, Y2; VMAXPS Y2, Y0, yLargest
+	LARGEST
+	VXORPS xFactor, xFactor, xFactor
+	VXORPS xScale, xScale, xScale
 	VPTEST X0, X0
-	JZ     scaled
+	JZ     scaled // the block is all zeros
 	MOVQ   $-32, AX
 
 	// The first activation of the largest magnitude becomes -127.
 first:
 	ADDQ         $32, AX
-	VANDPS       (SI)(AX*1), Y15, Y1
-	VPCMPEQD     Y0, Y1, Y1
+	VANDPS       (rIn)(AX*1), yNoSign, Y1
+	VPCMPEQD     yLargest, Y1, Y1
 	VMOVMSKPS    Y1, BX
 	BSFL         BX, BX
 	JZ           first
-	ADDQ         SI, AX
-	VMOVSS       $(-127.0), X7
-	VDIVSS       (AX)(BX*4), X7, X7
-	VMOVSS       $(1.0), X6
-	VDIVSS       X7, X6, X6
-	VBROADCASTSS X7, Y7
+	ADDQ         rIn, AX
+	VMOVSS       $(-127.0), xFactor
+	VDIVSS       (AX)(BX*4), xFactor, xFactor
+	VMOVSS       $(1.0), xScale
+	VDIVSS       xFactor, xScale, xScale
+	VBROADCASTSS xFactor, yFactor
 
 scaled:
-	VMOVD X6, AX
-	MOVL  AX, wideInput_D(DI)
+	VMOVD xScale, AX
+	MOVL  AX, wideInput_D(rOut)
 	BTCL  $31, AX
-	MOVL  AX, wideInput_NegD(DI)
-	XORL  CX, CX
-	MOVQ  DI, DX
+	MOVL  AX, wideInput_NegD(rOut)
+	XORL  rPart, rPart
+	MOVQ  rOut, rQuants
 
 quants:
-	ROUNDED(0, Y0); ROUNDED(32, Y1); ROUNDED(64, Y2); ROUNDED(96, Y3)
-	VPACKUSDW    Y1, Y0, Y0; VPACKUSDW Y3, Y2, Y2; VPACKUSWB Y2, Y0, Y0
-	VPERMD       Y0, Y8, Y0
-	VMOVDQU      Y0, (DX)
-	VPMADDUBSW   Y0, Y14, Y0; VPMADDWD Y13, Y0, Y0
-	VPSHUFD      $0x4e, Y0, Y1; VPADDD Y1, Y0, Y0
-	VPSHUFD      $0xb1, Y0, Y1; VPADDD Y1, Y0, Y0
-	VEXTRACTI128 $1, Y0, X1
-	VMOVD        X0, AX
-	VMOVD        X1, BX
-	MOVW         AX, wideInput_Sums16(DI)(CX*4)
-	MOVW         BX, (wideInput_Sums16+2)(DI)(CX*4)
+	QUANTS32(ROUNDED, VPACKUSDW, VPACKUSWB, (rQuants), yWordOnes)
+	SUM_INTEGERS(yQuants, Y1)
+	VEXTRACTI128 $1, yQuants, X1
+	VMOVD        X0, AX // the sum of the first 16
+	VMOVD        X1, BX // and of the second
+	MOVW         AX, wideInput_Sums16(rOut)(rPart*4)
+	MOVW         BX, (wideInput_Sums16+2)(rOut)(rPart*4)
 	ADDL         BX, AX
-	MOVW         AX, wideInput_Sums32(DI)(CX*2)
-	ADDQ         $128, SI
-	ADDQ         $32, DX
-	INCL         CX
-	CMPL         CX, $8
+	MOVW         AX, wideInput_Sums32(rOut)(rPart*2)
+	ADDQ         $128, rIn
+	ADDQ         $32, rQuants
+	INCL         rPart
+	CMPL         rPart, $8
 	JNE          quants
-	ADDQ         $wideInput__size, DI
-	DECQ         R8
+	ADDQ         $wideInput__size, rOut
+	DECQ         rBlocks
 	JNZ          block
 	VZEROUPPER
 	RET
 
-#define CONVERTED(at, y) VMULPS at(SI), Y7, y; VCVTPS2DQ y, y
+#define rLeft CX // blocks
+#define rScales DX
+#define yZero Y11
+#define x127 X12
+#define y127 Y12
+#define yUnbias Y13
+#define CONVERTED(at, y) VMULPS at(rIn), yFactor, y; VCVTPS2DQ y, y
 
+// quantizeNarrow writes a narrowInput for each 32 activations, and after them all the scales.
 TEXT ·quantizeNarrow(SB), NOSPLIT, $0-32
-	MOVQ         out+0(FP), DI
-	MOVQ         in+8(FP), SI
-	MOVQ         blocks+16(FP), CX
-	IMUL3Q       $narrowInput__size, CX, DX
-	ADDQ         DI, DX // the scales
-	SPLAT(0x7fffffff, Y15)
-	SPLAT(0x01010101, Y14)
-	SPLAT(0x42fe0000, Y12) // 127
+	MOVQ         out+0(FP), rOut
+	MOVQ         in+8(FP), rIn
+	MOVQ         blocks+16(FP), rLeft
+	IMUL3Q       $narrowInput__size, rLeft, rScales
+	ADDQ         rOut, rScales
+	SPLAT(0x7fffffff, yNoSign)
+	SPLAT(0x01010101, yByteOnes)
+	SPLAT(0x42fe0000, y127)
 	MOVQ         bias+24(FP), AX
 	NEGL         AX
 	VMOVD        AX, X13
-	VPBROADCASTW X13, Y13
-	VXORPS       X11, X11, X11
-	VMOVDQU      ·afterPacking(SB), Y8
+	VPBROADCASTW X13, yUnbias
+	VXORPS       X11, X11, X11 // yZero
+	VMOVDQU      ·afterPacking(SB), yInOrder
 
 block:
-	VANDPS (SI), Y15, Y0; VANDPS 32(SI), Y15, Y1; VANDPS 64(SI), Y15, Y2; VANDPS 96(SI), Y15, Y3
-	VMAXPS Y1, Y0, Y0; VMAXPS Y2, Y0, Y0; VMAXPS Y3, Y0, Y0
-	WIDEST
+	VANDPS (rIn), yNoSign, Y0; VANDPS 32(rIn), yNoSign, Y1; VANDPS 64(rIn), yNoSign, Y2; VANDPS 96(rIn), yNoSign, Y3
+	VMAXPS Y1, Y0, Y0; VMAXPS Y2, Y0, Y0; VMAXPS Y3, Y0, yLargest
+	LARGEST
 
 	// ggml stores the scale in half precision.
-	VDIVPS    X12, X0, X6
-	VCVTPS2PH $0, X6, X6
-	VCVTPH2PS X6, X6
-	VMOVSS    X6, (DX)
+	VDIVPS    x127, X0, xScale
+	VCVTPS2PH $0, xScale, xScale
+	VCVTPH2PS xScale, xScale
+	VMOVSS    xScale, (rScales)
 
 	// The factor is 127 over the largest magnitude, or 0 if that is.
-	VDIVPS Y0, Y12, Y7
-	VCMPPS $4, Y11, Y0, Y0
-	VANDPS Y0, Y7, Y7
+	VDIVPS yLargest, y127, yFactor
+	VCMPPS $4, yZero, yLargest, Y0 // not equal
+	VANDPS Y0, yFactor, yFactor
 
-	CONVERTED(0, Y0); CONVERTED(32, Y1); CONVERTED(64, Y2); CONVERTED(96, Y3)
-	VPACKSSDW  Y1, Y0, Y0; VPACKSSDW Y3, Y2, Y2; VPACKSSWB Y2, Y0, Y0
-	VPERMD     Y0, Y8, Y0
-	VMOVDQU    Y0, narrowInput_Q(DI)
-	VPMADDUBSW Y0, Y14, Y0; VPMADDWD Y13, Y0, Y0
-	VMOVDQU    Y0, narrowInput_Unbias(DI)
-	ADDQ       $128, SI
-	ADDQ       $narrowInput__size, DI
-	ADDQ       $4, DX
-	DECQ       CX
-	JNZ        block
+	QUANTS32(CONVERTED, VPACKSSDW, VPACKSSWB, narrowInput_Q(rOut), yUnbias)
+	VMOVDQU yQuants, narrowInput_Unbias(rOut)
+	ADDQ    $128, rIn
+	ADDQ    $narrowInput__size, rOut
+	ADDQ    $4, rScales
+	DECQ    rLeft
+	JNZ     block
 	VZEROUPPER
 	RET

@@ -1,28 +1,32 @@
+// Reading memory with no arithmetic: one load or prefetch brings in a whole cache line, on any CPU.
+
 #include "common_amd64.h"
 
-// One load brings in a whole cache line, on any CPU.
+#define rLine SI
+#define rLeft CX
+
 TEXT ·stream(SB), NOSPLIT, $0-24
-	MOVQ memory_base+0(FP), SI
-	MOVQ memory_len+8(FP), CX
+	MOVQ memory_base+0(FP), rLine
+	MOVQ memory_len+8(FP), rLeft
 	JMP  test
 
 line:
-	PREFETCHT0 (2*AHEAD)(SI)
-	MOVQ       (SI), AX
-	ADDQ       $64, SI
+	PREFETCHT0 (2*AHEAD)(rLine)
+	MOVQ       (rLine), AX
+	ADDQ       $64, rLine
 
 test:
-	SUBQ $64, CX
+	SUBQ $64, rLeft
 	JGE  line
 	RET
 
 TEXT ·startPrefetch(SB), NOSPLIT, $0-8
-	MOVQ weights+0(FP), SI
-	MOVL $(AHEAD/256), CX
+	MOVQ weights+0(FP), rLine
+	MOVL $(AHEAD/256), rLeft
 
 lines:
-	LINES4(PREFETCHT0, 0, SI)
-	ADDQ $256, SI
-	DECL CX
+	LINES4(PREFETCHT0, 0, rLine)
+	ADDQ $256, rLine
+	DECL rLeft
 	JNZ  lines
 	RET

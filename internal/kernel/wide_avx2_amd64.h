@@ -1,14 +1,18 @@
-// What the AVX2 decoders share. A vector is 32 weights. Word j of each half
-// of Y4 is the scale of that half of vector j.
+// What the AVX2 decoders share. A vector is 32 weights, and goes to USE(j, y).
+// Word j of each half of yScales is the scale of that half of vector j.
 
+#define EITHER(avx2, avx512) avx2
 #include "wide_amd64.h"
 
-#define SCALED(j, y) VPSHUFB ·pickWord+(32*j)(SB), Y4, Y7; VPMADDWD Y7, y, y; VPADDD y, Y0, Y0
-#define LANES(DECODE, USE) VPXOR X0, X0, X0; DECODE(USE)
+#define yNibbleMask Y13
 
-// STORE_SCALES puts Y4 in the order of the weights, and stores each scale twice.
+// SCALED adds the pairs of products in y, times their scales, to yProducts.
+#define SCALED(j, y) VPSHUFB ·pickWord+(32*j)(SB), yScales, Y7; VPMADDWD Y7, y, y; VPADDD y, yProducts, yProducts
+#define LANES(DECODE, USE) VPXOR xProducts, xProducts, xProducts; DECODE(USE)
+
+// STORE_SCALES puts yScales in the order of the weights, and stores each scale twice.
 #define STORE_SCALES \
-	VPERMQ $0xd8, Y4, Y4; VPSHUFB ·interleaveWords(SB), Y4, Y4; \
-	VPUNPCKLWD Y4, Y4, Y1; VPUNPCKHWD Y4, Y4, Y2; \
-	VMOVDQU X1, unpacked_Scales(DI); VMOVDQU X2, (unpacked_Scales+16)(DI); \
-	VEXTRACTI128 $1, Y1, (unpacked_Scales+32)(DI); VEXTRACTI128 $1, Y2, (unpacked_Scales+48)(DI)
+	VPERMQ $ACBD, yScales, yScales; VPSHUFB ·interleaveWords(SB), yScales, yScales; \
+	VPUNPCKLWD yScales, yScales, Y1; VPUNPCKHWD yScales, yScales, Y2; \
+	VMOVDQU X1, unpacked_Scales(rOut); VMOVDQU X2, (unpacked_Scales+16)(rOut); \
+	VEXTRACTI128 $1, Y1, (unpacked_Scales+32)(rOut); VEXTRACTI128 $1, Y2, (unpacked_Scales+48)(rOut)

@@ -1,0 +1,43 @@
+// How ggml stores weights. A row of a matrix is a run of blocks, each with a small integer (a quant) for every
+// weight, and the scales that give those their size. D is the whole block's scale, a half-precision float (a half).
+// The names are offsets in bytes. D is at 0 unless it has a name.
+
+// Q4_K and Q5_K: 256 weights, each D*scale*quant - DMin*minimum. The halves D and DMin come first, and then
+// twelve bytes with a six-bit scale and minimum for each 32 weights.
+#define Q4K_NIBBLES 16 // each 32 bytes have 32 weights in their low nibbles, and the next 32 in their high ones
+#define Q4K_SIZE 144
+#define Q5K_HIGH 16    // bit n of these 32 bytes is the fifth bit of the n-th 32 weights
+#define Q5K_NIBBLES 48
+#define Q5K_SIZE 176
+
+// Q6_K: 256 weights, each D*scale*(quant-32). Each 128 have 64 bytes of nibbles, from 0 on, the low ones first.
+#define Q6K_HIGH 128   // each 128 weights have 32 bytes, with two more bits for each 32 weights
+#define Q6K_SCALES 192 // a signed byte for each 16 weights
+#define Q6K_D 208
+#define Q6K_SIZE 210
+
+// IQ2 and IQ3: 256 weights, each D*unit*(2*scale+1)*magnitude with a sign bit. A scale has four bits. An index
+// picks a point, which is eight (IQ2) or four (IQ3) magnitudes, from the type's grid: see grid_amd64.go.
+// Where eight weights have seven sign bits, the eighth makes the number of minus signs even.
+#define IQ_INDICES 2
+#define IQ2XXS_SIZE 66  // each 32 weights have four index bytes, then four times seven signs under a scale
+#define IQ2XS_SCALES 66 // for each 16 weights, after 32 words of a nine-bit index under seven signs
+#define IQ2XS_SIZE 74
+#define IQ2S_SIGNS 34   // after 32 index bytes
+#define IQ2S_HIGH 66    // two more bits for each index
+#define IQ2S_SCALES 74  // for each 16 weights
+#define IQ2S_SIZE 82
+#define IQ3XXS_SIGNS 66 // after 64 index bytes: for each 32 weights, four times seven signs under a scale
+#define IQ3XXS_SIZE 98
+#define IQ3S_HIGH 66    // after 64 index bytes, one more bit for each
+#define IQ3S_SIGNS 74
+#define IQ3S_SCALES 106 // for each 32 weights
+#define IQ3S_SIZE 110
+
+// Q8_0, Q4_0 and MXFP4: 32 weights. Of nibbles, the low ones are the first 16 weights.
+#define Q80_QUANTS 2    // signed bytes: a weight is D*quant
+#define Q80_SIZE 34
+#define Q40_NIBBLES 2   // a weight is D*(quant-8)
+#define Q40_SIZE 18
+#define MXFP4_NIBBLES 1 // four-bit floats, after an exponent byte in place of D: see fp4Tables
+#define MXFP4_SIZE 17
