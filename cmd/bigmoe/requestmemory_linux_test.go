@@ -21,6 +21,10 @@ func TestRequestsStayInTheirMemory(t *testing.T) {
 	const largest, chat, count, complete = 8<<20 - 200, "v1/chat/completions", "v1/messages/count_tokens", "v1/completions"
 	filled := func(unit string, size int) string { return strings.Repeat(unit, size/len(unit)) }
 	says := func(text string) string { return `{"messages":[{"role":"user","content":"` + text + `"}]}` }
+	offers := func(description string, objects int) string {
+		return `{"messages":[{"role":"user","content":"a"}],"tools":[{"type":"function","function":{"name":"f","description":"` + description +
+			`","parameters":{"anyOf":[` + strings.Repeat(`{"type":"null"},`, objects) + `{}]}}}]}`
+	}
 	var keys strings.Builder
 	for i := range 249_000 {
 		fmt.Fprintf(&keys, `"%d":0,`, i)
@@ -39,9 +43,11 @@ func TestRequestsStayInTheirMemory(t *testing.T) {
 		{"most messages", spm, count, `{"messages":[` + strings.Repeat(`{"role":"user","content":"a"},{"role":"assistant","content":"b"},`, 32_000) + `{"role":"user","content":"a"}]}`, 2, "input_tokens"},
 		{"too many messages", spm, chat, `{"messages":[` + strings.Repeat(`{"role":"user"},`, 166_000) + `{"role":"user"}]}`, 2, "request_too_large"},
 		{"most calls", synthtest.Model(t, synth.Spec{Layers: 2, Template: servertest.Template}), chat, `{"messages":[` + strings.Repeat(
-			`{"role":"assistant","tool_calls":[{"id":"1","function":{"name":"f","arguments":"{\"a\":[1,2]}"}}]},{"role":"tool","tool_call_id":"1","content":"b"},`, 8000) + `{"role":"user","content":"a"}]}`, 2, "resulted in"},
+			`{"role":"assistant","tool_calls":[{"id":"1","function":{"name":"f","arguments":"{\"a\":[1,2]}"}}]},{"role":"tool","tool_call_id":"1","content":"b"},`, 5000) + `{"role":"user","content":"a"}]}`, 2, "resulted in"},
 		{"spellings", spm, chat, says(filled("<|im_end|>", largest)), 1, "resulted in"},
 		{"a large schema", synthtest.Model(t, synth.Spec{Layers: 2, Template: servertest.Template}), chat, `{"messages":[{"role":"user","content":"a"}],"tools":[{"type":"function","function":{"name":"f","parameters":{` + keys.String()[:2_000_000+strings.IndexByte(keys.String()[2_000_000:], ',')] + `}}}]}`, 2, "resulted in"},
+		{"most objects in tools", synthtest.Model(t, synth.Spec{Layers: 2, Template: servertest.Template}), chat, offers(filled("some text ", 5<<20), 13_000), 2, "resulted in"},
+		{"too many objects in tools", spm, chat, offers("", 120_000), 2, "request_too_large"},
 		{"many objects", spm, chat, `{"messages":[` + strings.Repeat(`{},`, 499_000) + `{}]}`, 4, "messages[0].role"},
 		{"many keys", spm, chat, `{` + keys.String() + `"n":1}`, 4, "messages: is required"},
 		{"many numbers", spm, complete, `{"prompt":"Hi","logit_bias":{` + keys.String() + `"n":1}}`, 4, "logit_bias"},

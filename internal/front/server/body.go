@@ -69,8 +69,8 @@ func (s *Server) readBody(w http.ResponseWriter, r *http.Request) (_ *body, err 
 			b.free()
 			return nil, err
 		}
-		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(s.config.Patience)) // the wait was not the client's fault
-		b.json, err = fill(append(b.block.Bytes[:0:size+1], b.json...), source)
+		// The wait was not the client's fault.
+		b.json, err = fill(append(b.block.Bytes[:0:size+1], b.json...), steadyReader{source, http.NewResponseController(w), time.Now().Add(s.config.Patience)})
 	}
 	if !errors.Is(err, io.EOF) {
 		b.free()
@@ -84,6 +84,22 @@ func (s *Server) readBody(w http.ResponseWriter, r *http.Request) (_ *body, err 
 	return b, nil
 }
 
+// A steadyReader gives up on a client that pauses, since its body holds room that others may be waiting for.
+type steadyReader struct {
+	source   io.Reader
+	control  *http.ResponseController
+	deadline time.Time
+}
+
+func (r steadyReader) Read(p []byte) (int, error) {
+	_ = r.control.SetReadDeadline(time.Now().Add(min(longestPause, time.Until(r.deadline))))
+	n, err := r.source.Read(p)
+	if errors.Is(err, io.EOF) { // a deadline that passed while the request waits would cancel it
+		_ = r.control.SetReadDeadline(time.Time{})
+	}
+	return n, err
+}
+
 // fill reads into buffer's spare capacity. Unlike io.ReadFull, it reports an end that comes with the last byte.
 func fill(buffer []byte, source io.Reader) (_ []byte, err error) {
 	for n := 0; err == nil && len(buffer) < cap(buffer); buffer = buffer[:len(buffer)+n] {
@@ -94,8 +110,13 @@ func fill(buffer []byte, source io.Reader) (_ []byte, err error) {
 
 // checkJSON refuses a body that is not one JSON object within the limits. It copies none of it.
 func checkJSON(body []byte) error {
-	if err := checkSize(body); err != nil {
-		return err
+	switch m := measure(body); {
+	case m.depth > maxDepth:
+		return refusal(http.StatusBadRequest, "invalid_json", "the body's JSON is nested more than %d deep", maxDepth)
+	case m.values > maxValues:
+		return refusal(http.StatusRequestEntityTooLarge, "request_too_large", "the body has more than %d JSON keys and values", maxValues)
+	case m.decoded > maxBody:
+		return refusal(http.StatusRequestEntityTooLarge, "request_too_large", "the body is larger than %d MiB once the bytes that are not UTF-8 are replaced", maxBody>>20)
 	}
 	var value view
 	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(body, &value)); ok {
@@ -107,14 +128,16 @@ func checkJSON(body []byte) error {
 	return nil
 }
 
-// checkSize measures what may be JSON.
-func checkSize(body []byte) error {
-	depth, values, decoded := 0, 0, len(body)
+// measures are the size of what may be JSON. objects counts arrays too.
+type measures struct{ depth, values, objects, decoded int }
+
+func measure(body []byte) measures {
+	m, depth := measures{decoded: len(body)}, 0
 	inString, escaped, expected := false, false, true
 	for i := 0; i < len(body); {
 		r, size := utf8.DecodeRune(body[i:])
 		if i += size; r == utf8.RuneError && size == 1 {
-			decoded += utf8.RuneLen(r) - size
+			m.decoded += utf8.RuneLen(r) - size
 		}
 		switch {
 		case inString:
@@ -124,19 +147,12 @@ func checkSize(body []byte) error {
 		case r == '}' || r == ']':
 			depth--
 		case r > ' ' && expected:
-			values++
+			m.values++
 			if inString, expected = r == '"', r == '{' || r == '['; expected {
 				depth++
+				m.depth, m.objects = max(m.depth, depth), m.objects+1
 			}
 		}
-		switch {
-		case values > maxValues:
-			return refusal(http.StatusRequestEntityTooLarge, "request_too_large", "the body has more than %d JSON keys and values", maxValues)
-		case depth > maxDepth:
-			return refusal(http.StatusBadRequest, "invalid_json", "the body's JSON is nested more than %d deep", maxDepth)
-		case decoded > maxBody:
-			return refusal(http.StatusRequestEntityTooLarge, "request_too_large", "the body is larger than %d MiB once the bytes that are not UTF-8 are replaced", maxBody>>20)
-		}
 	}
-	return nil
+	return m
 }

@@ -25,13 +25,19 @@ const maxStops, maxStopBytes = 64, 256
 
 // checkParts bounds the memory of rendering. So many would fill a context of 256k tokens with no words at all.
 func (j *job) checkParts() error {
-	const most, perCall = 1 << 16, 6
+	const most, perObject = 1 << 16, 5
 	parts := len(j.Messages)
+	for _, tool := range j.Tools {
+		parts += perObject * (1 + measure(tool.Parameters).objects)
+	}
 	for _, m := range j.Messages {
-		parts += perCall * len(m.ToolCalls)
+		for _, call := range m.ToolCalls {
+			parts += 1 + perObject*measure(call.Arguments).objects
+		}
 	}
 	if parts > most {
-		return refusal(http.StatusRequestEntityTooLarge, "request_too_large", "the conversation has more than %d messages, counting a tool call as %d", most, perCall)
+		return refusal(http.StatusRequestEntityTooLarge, "request_too_large",
+			"the conversation has more than %d messages, counting each JSON object or array of its tools and calls as %d", most, perObject)
 	}
 	return nil
 }

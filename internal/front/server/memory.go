@@ -2,9 +2,11 @@ package server
 
 import (
 	"context"
+	"net/http"
 	"runtime/debug"
 	"runtime/metrics"
 	"sync"
+	"time"
 
 	"github.com/bigmoe/bigmoe/internal/engine/plan"
 )
@@ -18,6 +20,11 @@ const (
 	largeScratch   = plan.RequestMemory - maxRequests*smallBody - largeBodies - outsideScratch
 )
 
+// A hang-up does not show while a body is unread, so the wait for room is bounded. It outlasts a stalled upload.
+const longestPause, longestWait = 10 * time.Second, 15 * time.Second
+
+var errNoRoom = refusal(http.StatusServiceUnavailable, "queue_full", "other large requests are under way; try again later")
+
 // A room counts the bytes of large bodies. One that fits does not wait behind one that does not.
 type room struct {
 	mu    sync.Mutex
@@ -26,6 +33,8 @@ type room struct {
 }
 
 func (r *room) take(ctx context.Context, size int) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, longestWait, errNoRoom)
+	defer cancel()
 	for {
 		freed := r.tryTake(size)
 		if freed == nil {

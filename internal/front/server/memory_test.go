@@ -1,6 +1,7 @@
 package server_test
 
 import (
+	"bufio"
 	"fmt"
 	"io"
 	"net/http"
@@ -49,4 +50,26 @@ func TestLargeBodiesWaitForRoomWithoutLosingPatience(t *testing.T) {
 	if err := <-second; err != nil {
 		t.Error(err)
 	}
+}
+
+func TestStalledUploadsGiveUpTheirRoom(t *testing.T) {
+	t.Parallel()
+	s, _ := scripted(t, server.Config{Patience: time.Hour}, "ok")
+	for _, size := range []int{8 << 20, 4 << 20} {
+		sendRaw(t, s.URL, fmt.Sprintf("POST %s HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%s", chatPath, size, padded(140<<10)))
+	}
+	time.Sleep(100 * time.Millisecond)
+	expectOK(t, open(t, s.URL+chatPath, padded(150<<10)))
+}
+
+func TestABodyDoesNotWaitForRoomForEver(t *testing.T) {
+	t.Parallel()
+	s, _, gate := gated(t, server.Config{})
+	running := streamOf(open(t, s.URL+chatPath, padded(8<<20)))
+	reply, err := http.ReadResponse(bufio.NewReader(sendRaw(t, s.URL, fmt.Sprintf("POST %s HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%s", chatPath, 8<<20, padded(140<<10)))), nil)
+	if err != nil || reply.StatusCode != http.StatusServiceUnavailable || reply.Header.Get("Retry-After") == "" {
+		t.Errorf("%v, %v", reply, err)
+	}
+	close(gate)
+	running.until(t, "timings") // which a pause's deadline must not have ended
 }

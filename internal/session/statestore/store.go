@@ -109,6 +109,8 @@ func (e Entry) Remove() {
 	os.Remove(e.stem + stateSuffix)
 }
 
+var freeSpace = machine.FreeSpace // tests stand in for it
+
 // ErrTooLarge reports a state that would not fit in the store alone.
 var ErrTooLarge = errors.New("the state is larger than the store")
 
@@ -122,8 +124,13 @@ func (s *Store) Put(tokens []int32, size int64, write func(path string) error) (
 	if err := os.MkdirAll(s.Dir, 0o700); err != nil {
 		return err
 	}
-	if free, err := machine.FreeSpace(s.Dir); err == nil && free < size {
-		return fmt.Errorf("the disk of %s is full", s.Dir)
+	if free, err := freeSpace(s.Dir); err == nil && free < size {
+		// Those that would go afterwards may go now, if that is enough.
+		old, bytes := s.beyond(s.Limit-size, "")
+		if free+bytes < size {
+			return fmt.Errorf("the disk of %s is full", s.Dir)
+		}
+		remove(old)
 	}
 	file, err := os.CreateTemp(s.Dir, namePrefix+"*"+stateSuffix) // readable by the user alone
 	if err != nil {
@@ -149,14 +156,20 @@ func (s *Store) Put(tokens []int32, size int64, write func(path string) error) (
 	if err := os.WriteFile(e.stem+indexSuffix, index, 0o600); err != nil {
 		return err
 	}
-	s.shrink(filepath.Base(file.Name()))
+	old, _ := s.beyond(s.Limit, filepath.Base(file.Name()))
+	remove(old)
 	return nil
 }
 
-// shrink removes the least recently used entries, whole or half-written, until the rest fit beside the newest.
-func (s *Store) shrink(newest string) {
+func remove(entries []Entry) {
+	for _, e := range entries {
+		e.Remove()
+	}
+}
+
+// beyond returns the least recently used entries, whole or half-written, that do not fit in limit beside the newest.
+func (s *Store) beyond(limit int64, newest string) (old []Entry, bytes int64) {
 	var states []os.FileInfo
-	limit := s.Limit
 	files, _ := os.ReadDir(s.Dir)
 	for _, file := range files {
 		if info, err := file.Info(); err == nil && ours(info, stateSuffix) {
@@ -172,14 +185,15 @@ func (s *Store) shrink(newest string) {
 	slices.SortFunc(states, func(a, b os.FileInfo) int { return cmp.Compare(used(b), used(a)) })
 	for _, state := range states {
 		e := Entry{stem: filepath.Join(s.Dir, strings.TrimSuffix(state.Name(), stateSuffix))}
-		limit -= state.Size()
+		size := state.Size()
 		if index, err := os.Stat(e.stem + indexSuffix); err == nil {
-			limit -= index.Size()
+			size += index.Size()
 		}
-		if limit < 0 {
-			e.Remove()
+		if limit -= size; limit < 0 {
+			old, bytes = append(old, e), bytes+size
 		}
 	}
+	return old, bytes
 }
 
 func checksum(path string) (uint32, error) {

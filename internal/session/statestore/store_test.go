@@ -10,6 +10,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/bigmoe/bigmoe/internal/sys/machine"
 )
 
 const stateSize = 10_000
@@ -125,4 +127,19 @@ func FuzzIndex(f *testing.F) {
 			t.Fatalf("%+v came back as %+v", e, again)
 		}
 	})
+}
+
+func TestOnAFullDiskOnlyWhatTheLimitWouldDropMakesRoom(t *testing.T) {
+	s := &Store{Dir: t.TempDir(), Limit: 9 * stateSize}
+	put(t, s, 1)
+	put(t, s, 2)
+	defer func() { freeSpace = machine.FreeSpace }()
+	freeSpace = func(string) (int64, error) { return stateSize / 2, nil }
+	if err := s.Put([]int32{3}, stateSize, nil); err == nil || len(held(s)) != 2 {
+		t.Errorf("under the limit: %v, leaving %v", err, held(s))
+	}
+	s.Limit = 2.5 * stateSize
+	if put(t, s, 3); len(held(s)) != 2 || held(s)[1] != 3 {
+		t.Errorf("at the limit it holds %v", held(s))
+	}
 }
