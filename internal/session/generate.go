@@ -41,7 +41,7 @@ func (g *generation) serve(ctx context.Context, s *Session) error {
 		g.prompt, err = l.prompts.build(ctx, g.request, g.info.Plan.Context, g.info.Plan.Context)
 		return err
 	}
-	if err := s.withModel(ctx, prepare); err != nil {
+	if err := s.withModel(ctx, true, prepare); err != nil {
 		return err
 	}
 	preparing := time.Since(g.start)
