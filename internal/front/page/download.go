@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bigmoe/bigmoe/internal/front/server"
 	"github.com/bigmoe/bigmoe/internal/models/catalog"
 	"github.com/bigmoe/bigmoe/internal/models/hub"
 )
@@ -43,7 +44,7 @@ type downloadRequest struct {
 func (a *App) startDownload(request downloadRequest) error {
 	source, err := catalog.Parse(a.config.Hub, request.Name)
 	if err != nil {
-		return refuse(http.StatusBadRequest, "%v", err)
+		return server.Refuse(http.StatusBadRequest, "%v", err)
 	}
 	d := &download{ID: rand.Text(), Name: source.String(), progress: progress{Stage: "Looking it up"}, source: source, ended: make(chan struct{})}
 	if address, _, _ := strings.Cut(source.URL, "?"); address != "" {
@@ -68,7 +69,7 @@ func (a *App) startDownload(request downloadRequest) error {
 	case slices.ContainsFunc(a.downloads, same):
 		return nil // a second tap
 	case len(a.downloads) >= maxDownloads:
-		return refuse(http.StatusTooManyRequests, "%d downloads are listed already; wait for one, or cancel or dismiss one", maxDownloads)
+		return server.Refuse(http.StatusTooManyRequests, "%d downloads are listed already; wait for one, or cancel or dismiss one", maxDownloads)
 	}
 	var ctx context.Context
 	ctx, d.cancel = context.WithCancel(a.life)

@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/bigmoe/bigmoe/internal/front/server"
 	"github.com/bigmoe/bigmoe/internal/models/catalog"
 	"github.com/bigmoe/bigmoe/internal/models/hub"
 	"github.com/bigmoe/bigmoe/internal/sys/machine"
@@ -69,7 +70,7 @@ func (a *App) find(id string) (stored, error) {
 	if i := slices.IndexFunc(models, func(m stored) bool { return m.ID == id }); i >= 0 {
 		return models[i], nil
 	}
-	return stored{}, refuse(http.StatusNotFound, "no model has the ID %.40q; it may have been deleted", id)
+	return stored{}, server.Refuse(http.StatusNotFound, "no model has the ID %.40q; it may have been deleted", id)
 }
 
 // sameFile compares paths by os.Stat, or by os.Lstat to tell links to one file apart.
@@ -79,7 +80,7 @@ func sameFile(stat func(string) (os.FileInfo, error), a, b string) bool {
 	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
 }
 
-func (a *App) models() (any, error) {
+func (a *App) models(*http.Request) (any, error) {
 	models, err := a.library()
 	if err != nil {
 		return nil, err
@@ -108,7 +109,7 @@ func (a *App) models() (any, error) {
 
 func (a *App) delete(request byID) error {
 	if a.activity().Loading { // which may take minutes, unlike anything else that holds the lock
-		return refuse(http.StatusConflict, "a model is being loaded; try again when that has ended")
+		return server.Refuse(http.StatusConflict, "a model is being loaded; try again when that has ended")
 	}
 	a.changing.Lock()
 	defer a.changing.Unlock()
@@ -119,11 +120,11 @@ func (a *App) delete(request byID) error {
 	defer a.locked(func() { a.revision++ })
 	switch info, loaded := a.server.Loaded(); {
 	case m.Place == elsewhere:
-		return refuse(http.StatusForbidden, "%s is outside the model folders, so it cannot be deleted from here", m.Name)
+		return server.Refuse(http.StatusForbidden, "%s is outside the model folders, so it cannot be deleted from here", m.Name)
 	case loaded && sameFile(os.Stat, info.Path, m.path):
-		return refuse(http.StatusConflict, "%s is in use; unload it first", m.Name)
+		return server.Refuse(http.StatusConflict, "%s is in use; unload it first", m.Name)
 	case a.isDownloading(m.ID):
-		return refuse(http.StatusConflict, "%s is being downloaded; cancel that first", m.Name)
+		return server.Refuse(http.StatusConflict, "%s is being downloaded; cancel that first", m.Name)
 	case m.Place == inFolder:
 		return removeFromFolder(a.config.Folder, m)
 	}

@@ -53,11 +53,11 @@ func (a *App) startLoad(request loadRequest) error {
 		return err
 	}
 	if !m.Complete {
-		return refuse(http.StatusConflict, "%s is not all here; finish downloading or copying it", m.Name)
+		return server.Refuse(http.StatusConflict, "%s is not all here; finish downloading or copying it", m.Name)
 	}
 	options, err := request.Settings.over(a.config.Options)
 	if err != nil {
-		return refuse(http.StatusBadRequest, "%v", err)
+		return server.Refuse(http.StatusBadRequest, "%v", err)
 	}
 	ctx, err := a.beginLoad(m)
 	if err == nil {
@@ -70,7 +70,7 @@ func (a *App) beginLoad(m stored) (context.Context, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.loading != nil {
-		return nil, refuse(http.StatusConflict, "%s is being loaded; wait for it, or cancel it", a.loading.Name)
+		return nil, server.Refuse(http.StatusConflict, "%s is being loaded; wait for it, or cancel it", a.loading.Name)
 	}
 	ctx, cancel := context.WithCancel(a.life)
 	a.loading, a.failure = &loading{ID: m.ID, Name: m.Name, progress: progress{Stage: "Planning"}, cancel: cancel}, ""

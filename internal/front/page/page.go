@@ -64,18 +64,14 @@ func Mount(ctx context.Context, s *server.Server, config Config) (*App, error) {
 	a.life, a.end = context.WithCancel(ctx)
 	a.speeds, _ = catalog.Remembered(config.Hub.Dir, a.facts)
 	web.Mount(s.HandleKeyless) // a browser cannot send a key for the page itself
-	for pattern, handler := range map[string]http.Handler{
-		"GET /app/activity":  query(func() (any, error) { return a.activity(), nil }),
-		"GET /app/status":    query(a.status),
-		"GET /app/models":    query(a.models),
-		"POST /app/download": command(a.startDownload),
-		"POST /app/cancel":   command(a.cancelDownload),
-		"POST /app/delete":   command(a.delete),
-		"POST /app/load":     command(a.startLoad),
-		"POST /app/unload":   command(a.unload),
-	} {
-		s.Handle(pattern, handler)
-	}
+	s.Handle("GET /app/activity", func(*http.Request) (any, error) { return a.activity(), nil })
+	s.Handle("GET /app/status", a.status)
+	s.Handle("GET /app/models", a.models)
+	s.Handle("POST /app/download", command(a.startDownload))
+	s.Handle("POST /app/cancel", command(a.cancelDownload))
+	s.Handle("POST /app/delete", command(a.delete))
+	s.Handle("POST /app/load", command(a.startLoad))
+	s.Handle("POST /app/unload", command(a.unload))
 	return a, nil
 }
 

@@ -1,6 +1,7 @@
 package page
 
 import (
+	"net/http"
 	"slices"
 
 	"github.com/bigmoe/bigmoe"
@@ -24,7 +25,7 @@ func (a *App) activity() activity {
 	return now
 }
 
-func (a *App) status() (any, error) {
+func (a *App) status(*http.Request) (any, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	downloads := []download{}

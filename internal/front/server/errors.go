@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math/bits"
@@ -21,6 +22,11 @@ func (e *apiError) Error() string { return e.message }
 
 func refusal(status int, code, format string, args ...any) *apiError {
 	return &apiError{status: status, code: code, message: fmt.Sprintf(format, args...)}
+}
+
+// Refuse returns an error for Handle that is not the server's fault.
+func Refuse(status int, format string, args ...any) error {
+	return refusal(status, "", format, args...)
 }
 
 func badParameter(code, param, problem string) *apiError {
@@ -70,6 +76,10 @@ func largerContext(tokens int) string {
 	return fmt.Sprintf("start the server with a larger --ctx-size, such as -c %d", 1<<bits.Len(uint(tokens+tokens/4)))
 }
 
+var openAIErrorTypes = map[int]string{
+	http.StatusTooManyRequests: "rate_limit_error", http.StatusInternalServerError: "server_error", http.StatusServiceUnavailable: "server_error",
+}
+
 var anthropicErrorTypes = map[int]string{
 	http.StatusUnauthorized: "authentication_error", http.StatusForbidden: "permission_error", http.StatusNotFound: "not_found_error",
 	http.StatusRequestEntityTooLarge: "request_too_large", http.StatusTooManyRequests: "rate_limit_error",
@@ -77,17 +87,9 @@ var anthropicErrorTypes = map[int]string{
 }
 
 func (d dialect) errorBody(e *apiError) dict {
-	kind := "invalid_request_error"
+	const usual = "invalid_request_error"
 	if d == anthropic {
-		if special, ok := anthropicErrorTypes[e.status]; ok {
-			kind = special
-		}
-		return dict{"type": "error", "error": dict{"type": kind, "message": e.message}}
+		return dict{"type": "error", "error": dict{"type": cmp.Or(anthropicErrorTypes[e.status], usual), "message": e.message}}
 	}
-	if e.status >= http.StatusInternalServerError {
-		kind = "server_error"
-	} else if e.status == http.StatusTooManyRequests {
-		kind = "rate_limit_error"
-	}
-	return dict{"error": dict{"type": kind, "code": e.code, "param": orNull(e.param), "message": e.message}}
+	return dict{"error": dict{"type": cmp.Or(openAIErrorTypes[e.status], usual), "code": e.code, "param": orNull(e.param), "message": e.message}}
 }

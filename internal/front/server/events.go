@@ -26,8 +26,7 @@ type broadcaster struct {
 
 	mu        sync.Mutex
 	lastID    int64
-	listeners map[chan event]struct{}
-	closed    bool
+	listeners map[chan event]struct{} // nil once closed
 }
 
 // An event's value is encoded by each listener, so it must not change once published.
@@ -59,12 +58,10 @@ func (b *broadcaster) subscribe() (chan event, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	switch {
-	case b.closed:
+	case b.listeners == nil:
 		return nil, errStopping
 	case len(b.listeners) >= maxListeners:
 		return nil, refusal(http.StatusServiceUnavailable, "too_many_listeners", "the event stream already has %d listeners", maxListeners)
-	case b.listeners == nil:
-		b.listeners = map[chan event]struct{}{}
 	}
 	listener := make(chan event, listenerBacklog)
 	b.listeners[listener] = struct{}{}
@@ -83,7 +80,7 @@ func (b *broadcaster) close() {
 	for listener := range b.listeners {
 		close(listener)
 	}
-	b.listeners, b.closed = nil, true
+	b.listeners = nil
 }
 
 func (s *Server) streamEvents(w http.ResponseWriter, r *http.Request) {

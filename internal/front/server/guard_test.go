@@ -21,7 +21,7 @@ func TestOnlyLoopbackStartsWithoutAKey(t *testing.T) { // New opens no socket
 
 func TestForeignHostsAndPagesAreRefused(t *testing.T) {
 	s, _ := scripted(t, server.Config{AllowHosts: []string{"box.test"}}, "ok")
-	s.Handle("GET /page", http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	s.Handle("GET /page", func(*http.Request) (any, error) { return nil, nil })
 	for path, body := range map[string]string{chatPath: "{" + hello + "}", messagesPath: "{" + hello + "}", "/health": "", "/metrics": "", "/page": ""} {
 		for _, header := range [][]string{
 			{"Host", "evil.test"}, {"Host", "localhost.evil.test"}, {"Host", "127.0.0.1.evil.test:80"}, {"Host", "0.0.0.0:8080"}, {"Host", "192.0.2.1"},
@@ -40,7 +40,7 @@ func TestForeignHostsAndPagesAreRefused(t *testing.T) {
 
 func TestAPIKey(t *testing.T) {
 	s, _ := scripted(t, server.Config{APIKey: "sesame\n"}, "ok")
-	s.Handle("GET /page", http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	s.Handle("GET /page", func(*http.Request) (any, error) { return nil, nil })
 	call(t, 200, s.URL+"/health", "")
 	for _, path := range []string{"/v1/models", "/metrics", "/events", "/page", "/health/../metrics"} {
 		for _, header := range [][]string{nil, {"X-Api-Key", "sesam"}, {"Authorization", "Bearer sesame2"}, {"Authorization", "Basic sesame"}} {

@@ -27,48 +27,31 @@ var errNoRoom = refusal(http.StatusServiceUnavailable, "queue_full", "other larg
 
 // A room counts the bytes of large bodies. One that fits does not wait behind one that does not.
 type room struct {
-	mu    sync.Mutex
+	freed *sync.Cond // its lock guards used
 	used  int
-	freed chan struct{} // nil unless someone waits
 }
 
 func (r *room) take(ctx context.Context, size int) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, longestWait, errNoRoom)
 	defer cancel()
-	for {
-		freed := r.tryTake(size)
-		if freed == nil {
-			return nil
-		}
-		select {
-		case <-freed:
-		case <-ctx.Done():
+	defer context.AfterFunc(ctx, func() { r.give(0) })() // to end the wait
+	r.freed.L.Lock()
+	defer r.freed.L.Unlock()
+	for r.used+size > largeBodies {
+		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
+		r.freed.Wait()
 	}
-}
-
-// tryTake returns nil, or else a channel that is closed when it is worth trying again.
-func (r *room) tryTake(size int) <-chan struct{} {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.used+size <= largeBodies {
-		r.used += size
-		return nil
-	}
-	if r.freed == nil {
-		r.freed = make(chan struct{})
-	}
-	return r.freed
+	r.used += size
+	return nil
 }
 
 func (r *room) give(size int) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.used -= size; r.freed != nil {
-		close(r.freed)
-		r.freed = nil
-	}
+	r.freed.L.Lock()
+	defer r.freed.L.Unlock()
+	r.used -= size
+	r.freed.Broadcast()
 }
 
 // The lanes belong to the process, as the collector's limit does.

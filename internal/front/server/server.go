@@ -75,24 +75,35 @@ func New(c Config) (*Server, error) {
 		c.Log = func(string) {}
 	}
 
-	s := &Server{config: c, address: address, mux: http.NewServeMux(), slot: slot{vacant: errNoModel}}
-	s.metrics = newMeters(s)
+	s := &Server{config: c, address: address, mux: http.NewServeMux(), slot: slot{vacant: errNoModel}, room: room{freed: sync.NewCond(new(sync.Mutex))}}
+	s.metrics, s.events.listeners = newMeters(s), map[chan event]struct{}{}
 	s.mux.Handle("POST /v1/chat/completions", s.admit(readChatCompletion, s.generate))
 	s.mux.Handle("POST /v1/completions", s.admit(readCompletion, s.generate))
 	s.mux.Handle("POST /v1/messages", s.admit(readMessages, s.generate))
 	s.mux.Handle("POST /v1/messages/count_tokens", s.admit(readMessages, countTokens))
-	s.mux.HandleFunc("GET /v1/models", s.listModels)
-	s.mux.HandleFunc("GET /v1/models/{name...}", s.describeModel)
+	s.mux.Handle("GET /v1/models", s.describe(modelList))
+	s.mux.Handle("GET /v1/models/{name...}", s.describe(modelCard))
 	s.HandleKeyless("GET /health", http.HandlerFunc(s.health))
 	s.mux.Handle("GET /metrics", s.metrics)
 	s.mux.HandleFunc("GET /events", s.streamEvents)
 	return s, nil
 }
 
-// Handle mounts a handler behind the Host, Origin and key checks. The pattern is an http.ServeMux's.
-func (s *Server) Handle(pattern string, handler http.Handler) { s.mux.Handle(pattern, handler) }
+// Handle mounts an endpoint that answers in JSON, behind the Host, Origin and key checks. The pattern is
+// an http.ServeMux's. A body may have 32 KiB. An error has the part of OpenAI's shape that holds the message.
+func (s *Server) Handle(pattern string, answer func(*http.Request) (any, error)) {
+	s.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+		r.Body = http.MaxBytesReader(w, r.Body, 32<<10)
+		status := http.StatusOK
+		value, err := answer(r)
+		if err != nil {
+			status, value = openAI.classify(err).status, dict{"error": dict{"message": err.Error()}}
+		}
+		s.respond(w, r).json(status, value)
+	})
+}
 
-// HandleKeyless is Handle without the key check, for what holds no secret and changes nothing.
+// HandleKeyless mounts a handler without the key check, for what holds no secret and changes nothing.
 func (s *Server) HandleKeyless(pattern string, handler http.Handler) {
 	s.keyless.Store(pattern, true)
 	s.mux.Handle(pattern, handler)
@@ -127,7 +138,7 @@ func (s *Server) Serve(ctx context.Context) (err error) {
 	}
 	s.events.close()
 	drain()
-	err = errors.Join(err, s.closeSlot())
+	err = errors.Join(err, s.unload(errStopping, errStopping))
 	drain() // for the errors to reach their clients
 	_ = web.Close()
 	return err
@@ -139,13 +150,11 @@ func (s *Server) route(w http.ResponseWriter, r *http.Request) {
 	_, pattern := s.mux.Handler(r)
 	if err := s.guard(r, pattern); err != nil {
 		s.respond(w, r).fail(err)
-		return
-	}
-	if pattern == "" {
+	} else if pattern == "" {
 		s.respond(w, r).fail(s.noRoute(w, r))
-		return
+	} else {
+		s.mux.ServeHTTP(w, r)
 	}
-	s.mux.ServeHTTP(w, r)
 }
 
 // noRoute stands in for the mux's plain-text refusals, which API clients cannot read.

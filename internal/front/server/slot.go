@@ -59,16 +59,12 @@ func (s *Server) Load(open func() (Model, error)) error {
 }
 
 // Unload ends the model's requests with an error, and closes it.
-func (s *Server) Unload() error {
-	s.slot.swapping.Lock()
-	defer s.slot.swapping.Unlock()
-	return s.vacate(errNoModel, errUnloaded)
-}
+func (s *Server) Unload() error { return s.unload(errNoModel, errUnloaded) }
 
-func (s *Server) closeSlot() error {
+func (s *Server) unload(why, cause *apiError) error {
 	s.slot.swapping.Lock()
 	defer s.slot.swapping.Unlock()
-	return s.vacate(errStopping, errStopping)
+	return s.vacate(why, cause)
 }
 
 // vacate closes the model, once its requests have ended with cause. Later ones are refused with why.

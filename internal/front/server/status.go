@@ -43,21 +43,17 @@ func modelCard(info bigmoe.Info) dict {
 	}
 }
 
-func (s *Server) listModels(w http.ResponseWriter, r *http.Request) {
-	info, vacant := s.slot.info()
-	if vacant != nil {
-		s.respond(w, r).fail(vacant)
-		return
-	}
-	id := shardname.Model(info.Path)
-	s.respond(w, r).json(http.StatusOK, dict{"object": "list", "data": []dict{modelCard(info)}, "has_more": false, "first_id": id, "last_id": id})
+func modelList(info bigmoe.Info) dict {
+	card := modelCard(info)
+	return dict{"object": "list", "data": []dict{card}, "has_more": false, "first_id": card["id"], "last_id": card["id"]}
 }
 
-func (s *Server) describeModel(w http.ResponseWriter, r *http.Request) {
-	info, vacant := s.slot.info()
-	if vacant != nil {
-		s.respond(w, r).fail(vacant)
-		return
+func (s *Server) describe(answer func(bigmoe.Info) dict) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if info, vacant := s.slot.info(); vacant != nil {
+			s.respond(w, r).fail(vacant)
+		} else {
+			s.respond(w, r).json(http.StatusOK, answer(info))
+		}
 	}
-	s.respond(w, r).json(http.StatusOK, modelCard(info))
 }
