@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"time"
 
@@ -15,7 +14,6 @@ import (
 
 	"github.com/bigmoe/bigmoe/internal/front/measure/bench"
 	"github.com/bigmoe/bigmoe/internal/gguf/synth"
-	"github.com/bigmoe/bigmoe/internal/llama/dist"
 	"github.com/bigmoe/bigmoe/internal/sys/paths"
 )
 
@@ -38,7 +36,6 @@ func (a *app) benchCommand() *cobra.Command {
 	flags.IntVar(&yardstick.Layers, "layers", 48, "layers of the synthetic model")
 	flags.IntVar(&yardstick.Experts, "experts", 128, "experts in each layer of the synthetic model")
 	options := a.engineFlags(flags)
-	a.yesFlag(flags)
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		switch {
 		case *synthetic && len(args) > 0:
@@ -57,43 +54,34 @@ func (a *app) benchCommand() *cobra.Command {
 		if err := config.Check(); err != nil {
 			return err
 		}
-		if err := a.setup(cmd.Context()); err != nil {
+		var path string
+		var err error
+		if *synthetic {
+			path, err = a.cachedYardstick(cmd.Context(), yardstick)
+		} else {
+			path, err = a.setupFor(cmd.Context(), args[0])
+		}
+		if err != nil {
 			return err
 		}
-		if !*synthetic {
-			path, err := a.modelPath(cmd.Context(), args[0])
-			if err != nil {
-				return err
-			}
-			return interruptibly(cmd.Context(), func(ctx context.Context) error { return a.bench(ctx, path, config) })
-		}
 		return interruptibly(cmd.Context(), func(ctx context.Context) error {
-			path, err := a.cachedYardstick(ctx, yardstick)
+			report, err := bench.Measure(ctx, path, config)
 			if err != nil {
 				return err
 			}
-			return a.bench(ctx, path, config)
+			_, err = fmt.Fprint(a.stdout, report)
+			a.status.Printf("The report and the CSVs are in %s.", config.Out)
+			return err
 		})
 	}
 	return cmd
 }
 
-func (a *app) bench(ctx context.Context, path string, config bench.Config) error {
-	self, err := dist.Executable()
-	if err != nil {
-		return err
-	}
-	config.Command = func(ctx context.Context) *exec.Cmd { return exec.CommandContext(ctx, self, bench.TrialCommand) }
-	report, err := bench.Measure(ctx, path, config)
-	if err != nil {
-		return err
-	}
-	_, err = fmt.Fprint(a.stdout, report)
-	a.status.Printf("The report and the CSVs are in %s.", config.Out)
-	return err
-}
-
+// cachedYardstick is setupFor with a synthetic model.
 func (a *app) cachedYardstick(ctx context.Context, y synth.Yardstick) (string, error) {
+	if err := a.setup(ctx); err != nil {
+		return "", err
+	}
 	dir, err := paths.InCache()
 	if err != nil {
 		return "", err
@@ -102,7 +90,9 @@ func (a *app) cachedYardstick(ctx context.Context, y synth.Yardstick) (string, e
 		return "", err
 	}
 	path := filepath.Join(dir, fmt.Sprintf("yardstick-v1-%dx%d.gguf", y.Layers, y.Experts))
-	err = synth.WriteYardstick(ctx, path, y, func(done, total int64) { a.status.Bytes("Writing the synthetic model", done, total) })
+	err = interruptibly(ctx, func(ctx context.Context) error {
+		return synth.WriteYardstick(ctx, path, y, func(done, total int64) { a.status.Bytes("Writing the synthetic model", done, total) })
+	})
 	if err != nil && !errors.Is(err, fs.ErrExist) {
 		return "", err
 	}

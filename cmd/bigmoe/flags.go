@@ -9,8 +9,8 @@ import (
 	"github.com/bigmoe/bigmoe/internal/base/size"
 )
 
-// engineFlags adds the flags of every command that loads a model, and returns the options that they set.
-func (a *app) engineFlags(flags *pflag.FlagSet) *bigmoe.Options {
+// engineFlags adds the flags of every command that loads a model, and any more, and returns the options that they set.
+func (a *app) engineFlags(flags *pflag.FlagSet, more ...func(*pflag.FlagSet, *bigmoe.Options)) *bigmoe.Options {
 	o := &bigmoe.Options{Progress: a.status.Bytes, Notice: a.status.Notice}
 	flags.SortFlags = false
 	flags.Var(sizeFlag{&o.Memory, 0}, "memory", "cap on the whole process, such as 6G")
@@ -32,6 +32,10 @@ func (a *app) engineFlags(flags *pflag.FlagSet) *bigmoe.Options {
 	flags.BoolVar(&o.NoKernels, "no-kernels", false, "use only ggml's kernels")
 	flags.BoolVar(&o.NoDirectIO, "no-direct-io", false, "read through the page cache")
 	flags.BoolVar(&o.NoAsyncIO, "no-async-io", false, "read with threads instead of the kernel's asynchronous interface")
+	for _, add := range more {
+		add(flags, o)
+	}
+	flags.BoolVarP(&a.yes, "yes", "y", false, "download a large model without asking")
 	return o
 }
 

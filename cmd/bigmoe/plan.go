@@ -17,12 +17,8 @@ func (a *app) planCommand() *cobra.Command {
 		Args:  needsModel(0),
 	}
 	options := a.engineFlags(cmd.Flags())
-	a.yesFlag(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if err := a.setup(cmd.Context()); err != nil {
-			return err
-		}
-		path, err := a.modelPath(cmd.Context(), args[0])
+		path, err := a.setupFor(cmd.Context(), args[0])
 		if err != nil {
 			return err
 		}

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/bigmoe/bigmoe/internal/base/size"
 	"github.com/bigmoe/bigmoe/internal/front/console"
@@ -74,14 +73,11 @@ func parseName(text string) (*hub.Hub, hub.Name, error) {
 	return h, name, err
 }
 
-// yesFlag belongs to every command that calls modelPath.
-func (a *app) yesFlag(flags *pflag.FlagSet) {
-	flags.BoolVarP(&a.yes, "yes", "y", false, "download a large model without asking")
-}
-
-// modelPath returns where a model is on this machine, after downloading it if need be.
-// It may read an answer from the terminal, so it comes after setup.
-func (a *app) modelPath(ctx context.Context, text string) (string, error) {
+// setupFor loads llama.cpp, and returns where a model is on this machine, after downloading it if need be.
+func (a *app) setupFor(ctx context.Context, text string) (string, error) {
+	if err := a.setup(ctx); err != nil { // first, as a download may read an answer from the terminal
+		return "", err
+	}
 	if path, ok := hub.Local(text); ok {
 		return path, nil
 	}

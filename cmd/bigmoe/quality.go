@@ -39,7 +39,6 @@ func (a *app) qualityCommand() *cobra.Command {
 	flags.IntVar(&f.replyTokens, "reply-tokens", 512, "most tokens in the reply to a problem")
 	flags.BoolVar(&f.json, "json", false, "print one JSON object")
 	f.options = a.engineFlags(flags)
-	a.yesFlag(flags)
 	cmd.MarkFlagsMutuallyExclusive("file", "gsm8k")
 	return cmd
 }
@@ -48,10 +47,7 @@ func (a *app) quality(ctx context.Context, path string, f qualityFlags) (err err
 	if f.count < 0 {
 		return fmt.Errorf("-n cannot be %d", f.count)
 	}
-	if err := a.setup(ctx); err != nil {
-		return err
-	}
-	if path, err = a.modelPath(ctx, path); err != nil {
+	if path, err = a.setupFor(ctx, path); err != nil {
 		return err
 	}
 	text := quality.Sample

@@ -48,19 +48,14 @@ func (a *app) runCommand() *cobra.Command {
 	flags.BoolVar(&f.json, "json", false, "print one JSON object with the answer and its figures")
 	f.recorder = traceFlags(flags)
 	flags.StringVar(&f.recorder.csvPath, "csv", "", "record each token's telemetry in `FILE`")
-	f.sampling, f.options = samplingFlags(flags), a.engineFlags(flags)
-	stateFlags(flags, f.options)
-	a.yesFlag(flags)
+	f.sampling, f.options = samplingFlags(flags), a.engineFlags(flags, stateFlags)
 	cmd.MarkFlagsMutuallyExclusive("think", "no-think", "raw")
 	cmd.MarkFlagsMutuallyExclusive("system", "raw")
 	return cmd
 }
 
 func (a *app) run(ctx context.Context, path string, words []string, f runFlags) (err error) {
-	if err := a.setup(ctx); err != nil {
-		return err
-	}
-	if path, err = a.modelPath(ctx, path); err != nil {
+	if path, err = a.setupFor(ctx, path); err != nil {
 		return err
 	}
 	f.recorder.Inputs = []string{f.file}

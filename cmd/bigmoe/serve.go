@@ -39,9 +39,7 @@ func (a *app) serveCommand() *cobra.Command {
 	flags.StringVar(&pageConfig.Folder, "models", "", "also list the GGUF files in `DIR` on the page, which may delete them")
 	recorder := traceFlags(flags)
 	config.Sampling = samplingFlags(flags)
-	options := a.engineFlags(flags)
-	stateFlags(flags, options)
-	a.yesFlag(flags)
+	options := a.engineFlags(flags, stateFlags)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		a.spoolLog()
 		recorder.Impatient, recorder.Failed = true, func(f *record.File) { a.status.Notice(fmt.Sprintf("%s has ended: %v", f.Flag, f.Err)) }
@@ -65,14 +63,14 @@ func (a *app) serve(ctx context.Context, args []string, config server.Config, pa
 	if pageConfig.Hub, err = hub.FromEnv(); err != nil {
 		return err
 	}
-	if err := a.setup(ctx); err != nil {
-		return err
-	}
 	var path string
 	if len(args) > 0 {
-		if path, err = a.modelPath(ctx, args[0]); err != nil {
-			return err
-		}
+		path, err = a.setupFor(ctx, args[0])
+	} else {
+		err = a.setup(ctx)
+	}
+	if err != nil {
+		return err
 	}
 	if err := recorder.open(pageConfig.Options); err != nil {
 		return err
@@ -86,7 +84,7 @@ func (a *app) serve(ctx context.Context, args []string, config server.Config, pa
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop)
-	pageConfig.Open = a.opener(config, recorder)
+	pageConfig.Open = a.opener(recorder)
 	p, err := page.Mount(ctx, s, pageConfig)
 	if err != nil {
 		return err
@@ -111,7 +109,7 @@ func (a *app) serve(ctx context.Context, args []string, config server.Config, pa
 }
 
 // opener returns how the server opens models. Only the first is traced, as a trace's header describes one.
-func (a *app) opener(config server.Config, recorder *recorder) func(context.Context, string, bigmoe.Options) (server.Model, error) {
+func (a *app) opener(recorder *recorder) func(context.Context, string, bigmoe.Options) (server.Model, error) {
 	first := true
 	return func(ctx context.Context, path string, options bigmoe.Options) (server.Model, error) {
 		model, err := bigmoe.Open(ctx, path, options)

@@ -22,12 +22,8 @@ func (a *app) verifyCommand() *cobra.Command {
 	prompt := cmd.Flags().IntP("prompt-tokens", "p", 64, "length of the prompt")
 	generated := cmd.Flags().IntP("max-tokens", "n", 8, "tokens to generate")
 	options := a.engineFlags(cmd.Flags())
-	a.yesFlag(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if err := a.setup(cmd.Context()); err != nil {
-			return err
-		}
-		path, err := a.modelPath(cmd.Context(), args[0])
+		path, err := a.setupFor(cmd.Context(), args[0])
 		if err != nil {
 			return err
 		}

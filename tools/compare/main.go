@@ -71,7 +71,7 @@ func main() {
 func compare() error {
 	c := comparison{texts: map[string][]string{}, settings: map[string][]bigmoe.Setting{}}
 	model := flag.String("model", "", "the GGUF `file`")
-	chosen := flag.String("scenarios", strings.Join(scenarioNames(), ","), "what to run; name=N gives one its own repeats")
+	chosen := flag.String("scenarios", strings.Join(scenarios, ","), "what to run; name=N gives one its own repeats")
 	repeats := flag.Int("repeats", 3, "runs of each scenario")
 	out := flag.String("out", "", "a new or empty `folder` for the results (default compare-DATE-TIME)")
 	wrapper := flag.String("wrapper", "", "a `command` that is given MIB COMMAND... and imposes the limit (default: a balloon)")
@@ -134,8 +134,8 @@ func schedule(chosen string, repeats int) (order []bench.Run, err error) {
 			count, err = strconv.Atoi(number)
 		}
 		switch {
-		case !slices.Contains(scenarioNames(), name):
-			return nil, fmt.Errorf("there is no scenario %q: choose from %s", name, strings.Join(scenarioNames(), ", "))
+		case !slices.Contains(scenarios, name):
+			return nil, fmt.Errorf("there is no scenario %q: choose from %s", name, strings.Join(scenarios, ", "))
 		case err != nil || count < 1 || count > 100:
 			return nil, fmt.Errorf("%s needs 1 to 100 repeats", name)
 		case counts[name] != 0:

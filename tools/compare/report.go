@@ -20,7 +20,7 @@ func (c *comparison) markdown() string {
 	if c.void > 0 {
 		text += fmt.Sprintf("Void runs, which failed and are not counted: %d.\n\n", c.void)
 	}
-	for _, scenario := range scenarioNames() {
+	for _, scenario := range scenarios {
 		if settings := c.settings[scenario]; settings != nil {
 			text += bench.SettingsLine(scenario, settings)
 		}
@@ -90,7 +90,7 @@ func (c *comparison) sameText() string {
 
 func (c *comparison) figures() string {
 	rows := [][]string{{"Scenario", "Figure", "Median", "Runs"}}
-	for _, scenario := range scenarioNames() {
+	for _, scenario := range scenarios {
 		all := bench.Figures{}
 		for _, run := range c.runs {
 			if run.Scenario == scenario {

@@ -19,6 +19,7 @@ import (
 	"github.com/bigmoe/bigmoe/internal/base/size"
 	"github.com/bigmoe/bigmoe/internal/front/measure/bench"
 	"github.com/bigmoe/bigmoe/internal/sys/flash"
+	"github.com/bigmoe/bigmoe/internal/sys/machine"
 	"github.com/bigmoe/bigmoe/internal/sys/probe"
 )
 
@@ -35,9 +36,7 @@ const (
 	question = "Explain MoE routing."
 )
 
-func scenarioNames() []string {
-	return []string{resident, decode, mmap, plain, prefill, tight, long, kernels}
-}
+var scenarios = []string{resident, decode, mmap, plain, prefill, tight, long, kernels}
 
 func (c *comparison) measure(ctx context.Context, run bench.Run) (bench.Figures, error) {
 	switch run.Scenario {
@@ -56,7 +55,9 @@ func (c *comparison) measure(ctx context.Context, run bench.Run) (bench.Figures,
 	case long:
 		return c.trial(ctx, run, c.longTokens, c.tokens)
 	}
-	return bench.MeasureMemory(c.facts.Threads), nil
+	available, _ := machine.Available() // a failure leaves no room, and so no figures
+	f, _ := bench.MeasureMemory(c.facts.Threads, probe.Room(available, 0))
+	return f, nil
 }
 
 // runStock runs a stock tool on the model with as many threads as BigMoe chooses.
@@ -186,11 +187,8 @@ func (c *comparison) tight(ctx context.Context, run bench.Run) (bench.Figures, e
 }
 
 func (c *comparison) trial(ctx context.Context, run bench.Run, promptTokens, generate int) (bench.Figures, error) {
-	input, err := bench.Trial{Model: c.model.Shards[0], PromptTokens: promptTokens, Generate: generate}.Input()
-	if err != nil {
-		return nil, err
-	}
-	o, err := c.runCold(ctx, c.limit, input, c.bigmoe, bench.TrialCommand)
+	t := bench.Trial{Model: c.model.Shards[0], PromptTokens: promptTokens, Generate: generate}
+	o, err := c.runCold(ctx, c.limit, t.Input(), c.bigmoe, bench.TrialCommand)
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io/fs"
 	"os"
@@ -50,24 +51,19 @@ func (r *release) deb(p platform, program program) (string, error) {
 
 // writeTree writes files with their own modes, whatever the umask.
 func writeTree(root string, files []file) error {
-	modes := map[string]fs.FileMode{}
 	for _, f := range files {
 		path := filepath.Join(root, f.name)
 		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 			return err
 		}
-		if err := os.WriteFile(path, f.data, f.mode); err != nil {
+		if err := cmp.Or(os.WriteFile(path, f.data, f.mode), os.Chmod(path, f.mode)); err != nil {
 			return err
 		}
-		modes[path] = f.mode
 	}
 	return filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil {
+		if err != nil || !entry.IsDir() {
 			return err
 		}
-		if entry.IsDir() {
-			return os.Chmod(path, 0o755)
-		}
-		return os.Chmod(path, modes[path])
+		return os.Chmod(path, 0o755)
 	})
 }

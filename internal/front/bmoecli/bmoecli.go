@@ -92,6 +92,7 @@ type program struct {
 
 	model   *bigmoe.Model
 	info    bigmoe.Info
+	widest  bigmoe.Layer
 	records *record.Set // nil until a run is sure to start, so that one which is refused leaves old files as they are
 	csvFile *record.File
 
@@ -117,6 +118,7 @@ func (p *program) open(ctx context.Context, only *bigmoe.Request) (err error) {
 		return p.overflowOr(err)
 	}
 	p.info = p.model.Info()
+	p.widest = record.Widest(p.info.Layers)
 	p.announce()
 	return nil
 }
@@ -151,7 +153,7 @@ func (p *program) close() {
 func (p *program) announce() {
 	if p.streaming() {
 		p.status.Printf("bmoe: expert streaming ON  n_expert=%d o_direct=%d io_threads=%d cache=%d MiB",
-			p.widest().Experts, bit(p.direct()), p.info.Plan.Readers, p.info.Plan.Cache>>20)
+			p.widest.Experts, record.Bit(p.direct()), p.info.Plan.Readers, p.info.Plan.Cache>>20)
 	}
 	if hint := streamingHint(p.info); hint != "" {
 		p.status.Notice(hint)
@@ -159,7 +161,7 @@ func (p *program) announce() {
 	if p.chatml && !p.info.HasTemplate {
 		p.status.Notice("the model has no chat template, so --chatml has no effect")
 	}
-	if used := p.widest().Used; p.info.Lossy.DropCold > 0 && used <= 4 {
+	if used := p.widest.Used; p.info.Lossy.DropCold > 0 && used <= 4 {
 		p.status.Printf("warning: with only %d experts a token, each one dropped is a large part of the answer", used)
 	}
 	if !p.info.Lossless {
@@ -177,15 +179,4 @@ func streamingHint(info bigmoe.Info) string {
 
 func (p *program) streaming() bool { return p.stream && len(p.info.Layers) > 0 }
 
-func (p *program) direct() bool {
-	return p.streaming() && p.info.DirectIO
-}
-
-// widest returns the greatest block number and counts of experts among the layers.
-func (p *program) widest() (w bigmoe.Layer) {
-	w.Block = -1
-	for _, l := range p.info.Layers {
-		w.Block, w.Experts, w.Used = max(w.Block, l.Block), max(w.Experts, l.Experts), max(w.Used, l.Used)
-	}
-	return w
-}
+func (p *program) direct() bool { return p.streaming() && p.info.DirectIO }

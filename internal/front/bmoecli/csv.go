@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/bigmoe/bigmoe"
+	"github.com/bigmoe/bigmoe/internal/front/record"
 	"github.com/bigmoe/bigmoe/internal/sys/machine"
 )
 
@@ -20,7 +21,7 @@ const csvColumns = "step,steps,wall_ms,io_ms,compute_ms,read_bytes,cache_hit_pct
 func pairs(start string, fields ...field) string {
 	for _, f := range fields {
 		if set, isSwitch := f.value.(bool); isSwitch {
-			f.value = bit(set)
+			f.value = record.Bit(set)
 		}
 		start += " " + f.key + "=" + url.PathEscape(fmt.Sprint(f.value))
 	}
@@ -29,14 +30,14 @@ func pairs(start string, fields ...field) string {
 
 // csvHead records what is in force, which for a flag with no effect is not what was asked.
 func (p *program) csvHead() string {
-	plan, widest, lossy := p.info.Plan, p.widest(), p.info.Lossy
+	plan, widest, lossy := p.info.Plan, p.widest, p.info.Lossy
 	return "# bmoe_metrics v2\n" + pairs("#", field{"engine", Version()}, field{"engine_name", "bigmoe"}) +
 		pairs("#", []field{
 			{"model", filepath.Base(p.info.Path)}, {"arch", p.info.Architecture}, {"n_layer", widest.Block + 1}, {"n_expert", widest.Experts},
 			{"n_expert_used", widest.Used}, {"threads", plan.Threads}, {"n_ctx", p.context}, {"n_ubatch", plan.Batch}, {"chatml", p.chatml && p.info.HasTemplate},
 		}...) +
 		pairs("#", []field{
-			{"moe_stream", p.streaming()}, {"cache_mb", int64(bit(p.cached())) * plan.Cache >> 20}, {"cache_auto", p.stream && p.autoCache},
+			{"moe_stream", p.streaming()}, {"cache_mb", int64(record.Bit(p.cached())) * plan.Cache >> 20}, {"cache_auto", p.stream && p.autoCache},
 			{"cache_floor_mb", plan.Reserve >> 20}, {"cache_ceil_mb", p.ceilingMiB}, {"force_cache", p.forceCache}, {"load_all", false},
 			{"io_threads", plan.Readers}, {"o_direct", p.direct()}, {"overlap", p.streaming()}, {"io_two_wave", false}, {"prefetch", 0}, {"route_ahead", 0},
 			{"predict_prefetch", p.streaming()}, {"predict_log", false}, {"predict_spec_max", p.predictMax}, {"prefetch_sync", false},

@@ -33,13 +33,6 @@ func per(a, b float64) float64 {
 	return a / b
 }
 
-func bit(set bool) int {
-	if set {
-		return 1
-	}
-	return 0
-}
-
 // A field is a key and its value. Clients depend on the order of keys and on each number's decimals.
 type field struct {
 	key   string

@@ -90,7 +90,7 @@ func (p *program) serve(ctx context.Context, stdin io.Reader) error {
 	p.startRecords()
 	p.out.message("READY", []field{
 		{"load_s", decimals(3, p.info.LoadTime.Seconds())}, {"arch", p.info.Architecture}, {"n_ctx", p.context},
-		{"think_ctl", p.info.ThinkingSwitch}, {"n_expert_used", p.widest().Used}, {"lossless", p.info.Lossless},
+		{"think_ctl", p.info.ThinkingSwitch}, {"n_expert_used", p.widest.Used}, {"lossless", p.info.Lossless},
 	}...)
 	q := &queue{jobs: make(chan job, mostQueued)}
 	go p.listen(ctx, stdin, q)

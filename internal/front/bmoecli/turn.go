@@ -11,6 +11,7 @@ import (
 	"github.com/bigmoe/bigmoe"
 	"github.com/bigmoe/bigmoe/internal/base"
 	"github.com/bigmoe/bigmoe/internal/base/size"
+	"github.com/bigmoe/bigmoe/internal/front/record"
 )
 
 const (
@@ -176,7 +177,7 @@ func (t *turn) countExperts() {
 	}
 	t.dropped += routed
 	for _, activity := range slices.Concat(t.model.Experts()...) {
-		t.dropped -= bit(activity == bigmoe.ExpertHit || activity == bigmoe.ExpertFetched)
+		t.dropped -= record.Bit(activity == bigmoe.ExpertHit || activity == bigmoe.ExpertFetched)
 	}
 }
 

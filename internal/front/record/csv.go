@@ -2,11 +2,11 @@ package record
 
 import (
 	"bufio"
-	"encoding/csv"
 	"fmt"
 	"io"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/bigmoe/bigmoe"
@@ -56,30 +56,26 @@ func count(n base.Maybe[int64]) string {
 	return strconv.FormatInt(n.Value, 10)
 }
 
-// stepWriter writes a row for each step as it happens, so the file is whole whenever the run ends. It keeps the first error.
-type stepWriter struct{ out *csv.Writer }
-
-// NewStepWriter starts a `bigmoe_steps v1` with the settings and the header.
+// NewStepWriter starts a `bigmoe_steps v1` with the settings and the header. It writes a row for
+// each step as it happens, so the file is whole whenever the run ends. No cell needs quoting.
 func NewStepWriter(w io.Writer, info bigmoe.Info) Writer {
-	out := bufio.NewWriter(w) // which the CSV's writer takes for its own
+	out := bufio.NewWriter(w) // which keeps the first error
 	fmt.Fprintln(out, csvVersion)
 	for _, s := range info.Settings {
 		// Escaped, so that a model's name cannot start a cell, a line or a formula.
 		fmt.Fprintf(out, "# %s=%s\n", s.Name, url.PathEscape(s.Value))
 	}
-	var header []string
-	for _, column := range columns {
-		header = append(header, column.name)
+	cells := make([]string, len(columns))
+	for i, column := range columns {
+		cells[i] = column.name
 	}
-	steps := stepWriter{csv.NewWriter(out)}
-	_ = steps.out.WriteAll([][]string{header})
-	return steps
-}
-
-func (w stepWriter) Write(_ int, s bigmoe.Step, _ *bigmoe.Trace) error {
-	var row []string
-	for _, column := range columns {
-		row = append(row, column.text(s))
+	fmt.Fprintln(out, strings.Join(cells, ","))
+	_ = out.Flush()
+	return func(_ int, s bigmoe.Step, _ *bigmoe.Trace) error {
+		for i, column := range columns {
+			cells[i] = column.text(s)
+		}
+		fmt.Fprintln(out, strings.Join(cells, ","))
+		return out.Flush()
 	}
-	return w.out.WriteAll([][]string{row})
 }

@@ -13,7 +13,7 @@ import (
 func TestUnmeasuredIsNeverZero(t *testing.T) {
 	step := base.Step{Phase: base.DecodePhase, Tokens: 1, Wall: time.Second, HitBytes: base.Measured(int64(0))}
 	var out strings.Builder
-	if err := NewStepWriter(&out, bigmoe.Info{Settings: []base.Setting{{Name: "model", Value: "a,=1\nb"}}}).Write(0, step, nil); err != nil {
+	if err := NewStepWriter(&out, bigmoe.Info{Settings: []base.Setting{{Name: "model", Value: "a,=1\nb"}}})(0, step, nil); err != nil {
 		t.Fatal(err)
 	}
 	if lines := strings.Split(out.String(), "\n"); lines[1] != "# model=a%2C=1%0Ab" || strings.TrimRight(lines[3], ",") != "decode,0,1,1000.000,,,,,,0" {

@@ -210,11 +210,11 @@ func (p *parser) endVisit() {
 	}
 	first, tokens, start := p.pending[0], 1, len(p.demands)
 	for _, r := range p.pending[1:] {
-		tokens += bit(r.slot == 0)
+		tokens += Bit(r.slot == 0)
 	}
 	age := tokens - 1
 	for i, r := range p.pending {
-		if age -= bit(i > 0 && r.slot == 0); r.dropped == 1 {
+		if age -= Bit(i > 0 && r.slot == 0); r.dropped == 1 {
 			continue
 		}
 		if p.demandOf[r.expert] <= start {

@@ -2,7 +2,6 @@ package record
 
 import (
 	"container/heap"
-	"iter"
 	"math"
 
 	"github.com/bigmoe/bigmoe/internal/base/size"
@@ -46,19 +45,6 @@ func (r *Routes) Replay(bytes int64) (Row, error) {
 	}, err
 }
 
-// each yields every visit with the place of its first demand.
-func (r *Routes) each() iter.Seq2[int, visit] {
-	return func(yield func(int, visit) bool) {
-		start := 0
-		for _, v := range r.visits {
-			if !yield(start, v) {
-				return
-			}
-			start = v.end
-		}
-	}
-}
-
 func (r *Routes) outcome(hit, wanted float64) Outcome {
 	return Outcome{HitRate: hit / max(1, wanted), ReadPerToken: (wanted - hit) / float64(r.DecodedTokens)}
 }
@@ -75,8 +61,8 @@ func (r *Routes) simulate(bytes int64) (Outcome, error) {
 	}
 	defer cache.Close()
 	var hit, wanted float64
-	before := cache.Stats()
-	for start, v := range r.each() {
+	start, before := 0, cache.Stats()
+	for _, v := range r.visits {
 		if v.opens > 0 {
 			cache.Advance(v.opens)
 		}
@@ -85,7 +71,7 @@ func (r *Routes) simulate(bytes int64) (Outcome, error) {
 		if v.decode {
 			hit, wanted = hit+float64(after.HitBytes-before.HitBytes), wanted+float64(after.WantedBytes-before.WantedBytes)
 		}
-		before = after
+		start, before = v.end, after
 	}
 	return r.outcome(hit, wanted), nil
 }
@@ -107,13 +93,14 @@ func (r *Routes) nextUses() []int32 {
 func (r *Routes) evictLowest(room int64, rank func(demand int) int32) Outcome {
 	var hit, wanted float64
 	experts, held := make([]ranked, len(r.expertBytes)*r.Experts), byRank{}
-	for start, v := range r.each() {
-		for i := start; i < v.end; i++ {
+	i := 0
+	for _, v := range r.visits {
+		for ; i < v.end; i++ {
 			key := r.demands[i].Key
 			e := &experts[key]
 			e.rank, e.size = rank(i), r.size(key)
 			if v.decode {
-				hit, wanted = hit+float64(e.size*int64(bit(e.held))), wanted+float64(e.size)
+				hit, wanted = hit+float64(e.size*int64(Bit(e.held))), wanted+float64(e.size)
 			}
 			if e.held {
 				heap.Fix(&held, e.place)

@@ -16,9 +16,7 @@ import (
 type Format func(io.Writer, bigmoe.Info) Writer
 
 // A Writer adds one step. Its trace is nil unless the request asked for one.
-type Writer interface {
-	Write(turn int, step bigmoe.Step, t *bigmoe.Trace) error
-}
+type Writer func(turn int, step bigmoe.Step, t *bigmoe.Trace) error
 
 // A Set is the records of one command. Once they are open it is safe for concurrent use,
 // since after Ctrl-C the engine may outlive them.
@@ -64,7 +62,7 @@ func (s *Set) Write(info bigmoe.Info, turn int, step bigmoe.Step, t *bigmoe.Trac
 			f.writer = f.format(f, info)
 		}
 		if f.writer != nil && f.Err == nil {
-			f.check(f.writer.Write(turn, step, t))
+			f.check(f.writer(turn, step, t))
 		}
 	}
 }

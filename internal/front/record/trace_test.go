@@ -29,8 +29,8 @@ func TestFormats(t *testing.T) {
 		Reads: []base.Read{{Projection: 1, Expert: 6, Guess: true, Offset: 5000, Size: 20, Read: 4096, Latency: 99}},
 	}
 	var out strings.Builder
-	must(t, NewRouteWriter(&out, info).Write(9, step, noted))
-	must(t, NewIOWriter(&out, info).Write(9, step, noted))
+	must(t, NewRouteWriter(&out, info)(9, step, noted))
+	must(t, NewIOWriter(&out, info)(9, step, noted))
 	const want = `# route_trace v1
 # model=my_models/a_=b_.gguf arch=arch n_layer=3 n_expert=8 n_expert_used=2
 # layer=1 expert_bytes=30 dense_bytes=7
@@ -51,7 +51,7 @@ turn,phase,step,layer,expert,proj,lane,spec,offset,req_bytes,read_bytes,latency_
 	}
 	reader, closed := io.Pipe()
 	reader.Close()
-	if err := NewRouteWriter(closed, info).Write(0, step, &bigmoe.Trace{}); !errors.Is(err, io.ErrClosedPipe) {
+	if err := NewRouteWriter(closed, info)(0, step, &bigmoe.Trace{}); !errors.Is(err, io.ErrClosedPipe) {
 		t.Errorf("writing to a closed pipe: %v", err)
 	}
 }
@@ -72,7 +72,7 @@ func TestReplayGivesTheRunsOwnHitRate(t *testing.T) {
 			Sampling: &bigmoe.Sampling{Temperature: 2, Seed: new(uint32(1))},
 			OnEvent: func(e bigmoe.Event) {
 				if e.Step != nil {
-					must(t, w.Write(0, *e.Step, e.Trace))
+					must(t, w(0, *e.Step, e.Trace))
 				}
 			},
 		})

@@ -3,12 +3,9 @@
 package bench
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"os/exec"
 	"strings"
 	"time"
 
@@ -39,8 +36,6 @@ type Config struct {
 	PromptTokens, Generate, Repeats int
 	Baseline                        bool // also measure stock llama.cpp, mapped
 	Out                             Folder
-	// Command prepares a process that calls Serve.
-	Command func(context.Context) *exec.Cmd
 	// Progress is told of each run as it begins.
 	Progress func(format string, args ...any)
 }
@@ -124,7 +119,7 @@ func (b *benchmark) measureLimits(ctx context.Context, threads int) (f Figures, 
 	if b.disk, err = probe.File(ctx, path, readSize, flash.Options{Buffered: b.Options.NoDirectIO}, room); err != nil {
 		return nil, err
 	}
-	f, b.memoryErr = measureMemory(threads, room)
+	f, b.memoryErr = MeasureMemory(threads, room)
 	b.memoryRate = f[MemoryRate] * GB
 	f[DiskRate], f[DiskDepth] = b.disk.BytesPerSecond/GB, float64(b.disk.Depth)
 	return f, nil
@@ -141,7 +136,7 @@ func (b *benchmark) measureTrial(ctx context.Context, run Run) (Figures, error) 
 	}
 	b.evict()
 	started := time.Now()
-	outcome, err := b.spawn(ctx, t)
+	outcome, err := t.spawn(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -152,19 +147,4 @@ func (b *benchmark) measureTrial(ctx context.Context, run Run) (Figures, error) 
 		f[MemoryShare] = f[rate] * float64(outcome.Info.DenseBytes+outcome.Info.RoutedBytes) / b.memoryRate
 	}
 	return f, b.Out.SaveSteps(run, outcome.CSV())
-}
-
-func (b *benchmark) spawn(ctx context.Context, t Trial) (outcome Outcome, err error) {
-	cmd := b.Command(ctx)
-	if cmd.Stdin, err = t.Input(); err != nil {
-		return outcome, err
-	}
-	var complaint bytes.Buffer
-	cmd.Stderr = &complaint
-	output, err := cmd.Output()
-	if err != nil {
-		return outcome, fmt.Errorf("the run failed (%w): %s", err, bytes.TrimSpace(complaint.Bytes()))
-	}
-	err = json.Unmarshal(output, &outcome)
-	return outcome, err
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -12,7 +11,6 @@ import (
 	"github.com/bigmoe/bigmoe"
 	"github.com/bigmoe/bigmoe/internal/gguf/synth"
 	"github.com/bigmoe/bigmoe/internal/gguf/synth/synthtest"
-	"github.com/bigmoe/bigmoe/internal/llama/dist"
 	"github.com/bigmoe/bigmoe/internal/llama/llamatest"
 )
 
@@ -32,15 +30,10 @@ func TestMain(m *testing.M) {
 func smallModel(t *testing.T) string { return synthtest.Model(t, synth.Spec{}) }
 
 func TestMeasure(t *testing.T) {
-	self, err := dist.Executable()
-	if err != nil {
-		t.Fatal(err)
-	}
 	path, out := smallModel(t), t.TempDir()
 	config := Config{
 		Options: bigmoe.Options{Threads: 1, NoLookahead: true, Notice: func(string) {}}, PromptTokens: 37, Generate: 5, Repeats: 1, Baseline: true,
 		Out: Folder(out), Progress: t.Logf,
-		Command: func(ctx context.Context) *exec.Cmd { return exec.CommandContext(ctx, self, TrialCommand) },
 	}
 	text, err := Measure(t.Context(), path, config)
 	if err != nil {

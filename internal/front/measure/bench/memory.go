@@ -3,8 +3,6 @@ package bench
 import (
 	"github.com/bigmoe/bigmoe/internal/kernel"
 	"github.com/bigmoe/bigmoe/internal/llama"
-	"github.com/bigmoe/bigmoe/internal/sys/machine"
-	"github.com/bigmoe/bigmoe/internal/sys/probe"
 )
 
 // KernelTypes are the types whose kernels MeasureMemory times.
@@ -15,14 +13,8 @@ func KernelFigures(t llama.Type) (ours, ggml, read string) {
 	return t.String() + "_gb_s", t.String() + "_ggml_gb_s", t.String() + "_read_gb_s"
 }
 
-// MeasureMemory returns MemoryRate, the best plain read, and the KernelFigures of KernelTypes, or nothing if memory is short.
-func MeasureMemory(threads int) Figures {
-	available, _ := machine.Available() // a failure leaves no room
-	f, _ := measureMemory(threads, probe.Room(available, 0))
-	return f
-}
-
-func measureMemory(threads int, room int64) (Figures, error) {
+// MeasureMemory returns MemoryRate, the best plain read, and the KernelFigures of KernelTypes. It fails if room is too few bytes.
+func MeasureMemory(threads int, room int64) (Figures, error) {
 	f := Figures{}
 	for _, t := range KernelTypes {
 		ours, ggml, read, err := kernel.Bandwidth(threads, t, room)

@@ -8,11 +8,13 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"os/exec"
 	"time"
 
 	"github.com/bigmoe/bigmoe"
 	"github.com/bigmoe/bigmoe/internal/base/size"
 	"github.com/bigmoe/bigmoe/internal/front/record"
+	"github.com/bigmoe/bigmoe/internal/llama/dist"
 	"github.com/bigmoe/bigmoe/internal/sys/machine"
 )
 
@@ -37,9 +39,29 @@ type Outcome struct {
 }
 
 // Input returns the standard input of TrialCommand. It is gob, which passes over the options' callbacks.
-func (t Trial) Input() (io.Reader, error) {
+func (t Trial) Input() io.Reader {
 	var input bytes.Buffer
-	return &input, gob.NewEncoder(&input).Encode(t)
+	if err := gob.NewEncoder(&input).Encode(t); err != nil {
+		panic(err) // only a change to the type could cause it
+	}
+	return &input
+}
+
+// spawn runs the trial in a new process of this program.
+func (t Trial) spawn(ctx context.Context) (outcome Outcome, err error) {
+	self, err := dist.Executable()
+	if err != nil {
+		return outcome, err
+	}
+	cmd := exec.CommandContext(ctx, self, TrialCommand)
+	var complaint bytes.Buffer
+	cmd.Stdin, cmd.Stderr = t.Input(), &complaint
+	output, err := cmd.Output()
+	if err != nil {
+		return outcome, fmt.Errorf("the run failed (%w): %s", err, bytes.TrimSpace(complaint.Bytes()))
+	}
+	err = json.Unmarshal(output, &outcome)
+	return outcome, err
 }
 
 // Serve runs the trial whose Input is in, and writes its Outcome as JSON.
@@ -115,9 +137,9 @@ func (o Outcome) Figures(started time.Time) Figures {
 // CSV returns a row for each step.
 func (o Outcome) CSV() []byte {
 	var text bytes.Buffer
-	out := record.NewStepWriter(&text, o.Info)
+	write := record.NewStepWriter(&text, o.Info)
 	for _, step := range o.Steps {
-		_ = out.Write(0, step, nil) // a buffer cannot fail
+		_ = write(0, step, nil) // a buffer cannot fail
 	}
 	return text.Bytes()
 }
