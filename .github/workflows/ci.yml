@@ -65,7 +65,7 @@ jobs:
             export BIGMOE_KEYSTORE="$RUNNER_TEMP/keystore"
             base64 --decode <<<"$KEYSTORE_BASE64" >"$BIGMOE_KEYSTORE"
           else
-            echo "::warning::The APK is signed with a throwaway key; see docs/releasing.md."
+            echo "::warning::The APK is signed with a throwaway key; see docs/contributing/releasing.md."
           fi
           go run ./tools/release -version "$GITHUB_REF_NAME"
       - uses: actions/upload-artifact@v4

@@ -1,4 +1,4 @@
-// Macros for all kernels. docs/kernels.md is the guide to these files.
+// Macros for all kernels. docs/contributing/kernels.md is the guide to these files.
 //
 // Operands are in Go's order, the destination last. A register's name starts with its kind: r is general, k is
 // a mask, x, y and z have 16, 32 and 64 bytes, and v is the instruction set's widest. So xSums is the low half

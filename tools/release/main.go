@@ -1,5 +1,5 @@
 // Command release builds BigMoe's archives, Debian packages, APK and checksums. Run it from the top
-// of the checkout; docs/releasing.md says what it needs.
+// of the checkout; docs/contributing/releasing.md says what it needs.
 package main
 
 import (
@@ -138,7 +138,7 @@ func output(env []string, name string, args ...string) ([]byte, error) {
 	cmd.Env, cmd.Stderr = append(os.Environ(), env...), &complaints
 	out, err := cmd.Output()
 	if errors.Is(err, exec.ErrNotFound) {
-		return nil, fmt.Errorf("%s is not installed: see docs/releasing.md", name)
+		return nil, fmt.Errorf("%s is not installed: see docs/contributing/releasing.md", name)
 	} else if err != nil {
 		return nil, fmt.Errorf("%s: %w\n%s%s", name, err, out, &complaints)
 	}
