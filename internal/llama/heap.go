@@ -7,7 +7,7 @@ var trimHeap = func(keep uintptr) {}
 func tameHeap(handles []uintptr) {
 	const trimThreshold, mmapThreshold, arenaMax = -1, -3, -8
 	var set func(option, value int32)
-	if bind(handles, map[string]any{"malloc_trim": &trimHeap}) != nil || bind(handles, map[string]any{"mallopt": &set}) != nil {
+	if bind(handles, "malloc_trim", &trimHeap) != nil || bind(handles, "mallopt", &set) != nil {
 		return // another C library
 	}
 	set(trimThreshold, 2<<20)

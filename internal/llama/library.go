@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 	"runtime"
 	"slices"
 	"strings"
@@ -63,7 +64,7 @@ func Load(lib Library) error {
 	if known < 0 {
 		return &found
 	}
-	if err := bind(handles, symbols()); err != nil {
+	if err := bindFields(handles, &c); err != nil {
 		return fmt.Errorf("load %s: %w", lib.Llama, err)
 	}
 	tameHeap(handles)
@@ -75,12 +76,12 @@ func Load(lib Library) error {
 		}
 		handles = append(handles, handle)
 	}
-	if err := bind(handles, cpuSymbols()); err != nil {
+	if err := bindFields(handles, &cpu); err != nil {
 		return fmt.Errorf("load %s: %w", lib.Backends, err)
 	}
 	unloadAllButCPU()
 	c.backendInit()
-	c.cpuInit()
+	cpu.init()
 	if err := findOps(); err != nil {
 		return fmt.Errorf("load %s: %w", lib.Base, err)
 	}
@@ -118,26 +119,35 @@ func CPUVariant() string { return cmp.Or(variant, BuiltIn) }
 
 func version(handles []uintptr, symbol string) string {
 	var get func() string
-	if bind(handles, map[string]any{symbol: &get}) != nil {
+	if bind(handles, symbol, &get) != nil {
 		return "(too old to say)"
 	}
 	return get()
 }
 
-// bind fills each *uintptr with a symbol's address and each *func with a call to it.
-func bind(handles []uintptr, targets map[string]any) error {
-	for name, target := range targets {
-		var address uintptr
-		for _, handle := range handles {
-			address = cmp.Or(address, findSymbol(handle, name))
-		}
-		if address == 0 {
-			return fmt.Errorf("no function %s", name)
-		}
-		if raw, ok := target.(*uintptr); ok {
-			*raw = address
-		} else {
-			purego.RegisterFunc(target, address)
+// bind fills a *uintptr with a symbol's address, or a *func with a call to it.
+func bind(handles []uintptr, name string, target any) error {
+	var address uintptr
+	for _, handle := range handles {
+		address = cmp.Or(address, findSymbol(handle, name))
+	}
+	if address == 0 {
+		return fmt.Errorf("no function %s", name)
+	}
+	if raw, ok := target.(*uintptr); ok {
+		*raw = address
+	} else {
+		purego.RegisterFunc(target, address)
+	}
+	return nil
+}
+
+// bindFields binds each field of a struct to the symbol that its tag names.
+func bindFields(handles []uintptr, table any) error {
+	for field, value := range reflect.ValueOf(table).Elem().Fields() {
+		target := reflect.NewAt(field.Type, value.Addr().UnsafePointer()) // reflect would not hand out an unexported field
+		if err := bind(handles, field.Tag.Get("c"), target.Interface()); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -181,7 +191,7 @@ func loadCPUVariant(dir string) (uintptr, error) {
 		return 0, err
 	}
 	var backend func() uintptr
-	if err := bind([]uintptr{handle}, map[string]any{"ggml_backend_init": &backend}); err != nil {
+	if err := bind([]uintptr{handle}, "ggml_backend_init", &backend); err != nil {
 		return 0, fmt.Errorf("load %s: %w", best, err)
 	}
 	c.register(backend())
@@ -191,9 +201,9 @@ func loadCPUVariant(dir string) (uintptr, error) {
 // unloadAllButCPU drops the backends that a build links, such as BLAS and Metal on macOS. Even with
 // no devices, llama.cpp gives BLAS a prompt's large products, which splits the graph and changes the bits.
 func unloadAllButCPU() {
-	cpu := c.backendOf(c.deviceByType(deviceCPU))
+	kept := c.backendOf(c.deviceByType(deviceCPU))
 	for i := c.registered() - 1; i >= 0; i-- {
-		if backend := c.registeredAt(i); backend != cpu {
+		if backend := c.registeredAt(i); backend != kept {
 			c.unload(backend)
 		}
 	}
@@ -206,6 +216,6 @@ func scoreVariant(path string) (int32, error) {
 	}
 	defer closeLibrary(handle)
 	score := func() int32 { return 1 } // a build for one CPU has no score
-	_ = bind([]uintptr{handle}, map[string]any{"ggml_backend_score": &score})
+	_ = bind([]uintptr{handle}, "ggml_backend_score", &score)
 	return score(), nil
 }

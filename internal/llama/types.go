@@ -45,7 +45,7 @@ var facts [256]typeFacts
 
 func (t Type) facts() *typeFacts {
 	f := &facts[t]
-	f.once.Do(func() { f.blockLen, f.blockBytes, f.cpu = int(c.blockLen(t)), int(c.typeSize(t)), *c.cpuTraits(t) })
+	f.once.Do(func() { f.blockLen, f.blockBytes, f.cpu = int(c.blockLen(t)), int(c.typeSize(t)), *cpu.traits(t) })
 	return f
 }
 

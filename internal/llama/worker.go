@@ -22,8 +22,8 @@ type Worker struct {
 
 // NewWorker returns a worker, which must be closed.
 func NewWorker() *Worker {
-	w := &Worker{backend: c.cpuBackend(), arena: c.ggmlInit(initParams{memSize: 64 << 10, noAlloc: true})}
-	c.cpuSetThreads(w.backend, 1)
+	w := &Worker{backend: cpu.backend(), arena: c.ggmlInit(initParams{memSize: 64 << 10, noAlloc: true})}
+	cpu.setThreads(w.backend, 1)
 	w.graph = c.graphNew(w.arena, MaxWorkerNodes, false)
 	return w
 }
@@ -52,9 +52,9 @@ func (w *Worker) RunOn(threads int, nodes []Tensor) {
 	go func() {
 		defer close(done)
 		runtime.LockOSThread() // never unlocked, so that OpenMP's team ends with the thread
-		c.cpuSetThreads(w.backend, int32(threads))
+		cpu.setThreads(w.backend, int32(threads))
 		w.Run(nodes)
-		c.cpuSetThreads(w.backend, 1)
+		cpu.setThreads(w.backend, 1)
 	}()
 	<-done
 }
