@@ -34,8 +34,7 @@ type Context struct {
 	fresh      bool
 	abortFlag  uintptr
 	outputs    []int8
-	calls      chan func()
-	returns    chan struct{}
+	decoder    thread // OpenMP has a team of workers for each caller
 }
 
 // ErrAborted reports a Decode that Abort stopped.
@@ -48,10 +47,9 @@ var contexts registry[Context]
 
 // NewContext allocates the KV cache and the compute buffers.
 func (m *Model) NewContext(cp ContextParams) (*Context, error) {
-	ctx := &Context{vocabSize: m.Vocab.Size(), hook: cp.Hook, calls: make(chan func()), returns: make(chan struct{})}
+	ctx := &Context{vocabSize: m.Vocab.Size(), hook: cp.Hook, decoder: newThread()}
 	ctx.id = contexts.add(ctx)
 	ctx.abortFlag = c.ggmlInit(initParams{})
-	go ctx.serve()
 
 	p, fields := c.contextParams(), loaded.context
 	set(&p, fields, "n_ctx", uint32(cp.Length))
@@ -87,21 +85,12 @@ func (m *Model) NewContext(cp ContextParams) (*Context, error) {
 	return ctx, nil
 }
 
-// serve keeps every decode on one OS thread: OpenMP has a team of workers for each caller.
-func (ctx *Context) serve() {
-	runtime.LockOSThread() // never unlocked, so the thread and its team end with the context
-	for call := range ctx.calls {
-		call()
-		ctx.returns <- struct{}{}
-	}
-}
-
 // Close frees the context.
 func (ctx *Context) Close() {
 	if ctx.handle != 0 {
 		c.contextFree(ctx.handle)
 	}
-	close(ctx.calls)
+	ctx.decoder.end()
 	c.ggmlFree(ctx.abortFlag)
 	contexts.remove(ctx.id)
 }
@@ -115,10 +104,9 @@ func (ctx *Context) Decode(tokens []Token, outputs int) error {
 	}
 	ctx.fresh = true
 	var status int32
-	ctx.calls <- func() {
+	ctx.decoder.run(func() {
 		status = c.decode(ctx.handle, batch{nTokens: int32(len(tokens)), token: &tokens[0], logits: &ctx.outputs[0]})
-	}
-	<-ctx.returns
+	})
 	switch status {
 	case 0:
 		return nil

@@ -1,8 +1,6 @@
 package llama
 
-import (
-	"context"
-)
+import "context"
 
 // A Format follows an answer's text, and says how it may go on.
 type Format interface {

@@ -15,30 +15,23 @@ type registry[T any] struct {
 
 func (r *registry[T]) get(id uintptr) *T { return (*r.values.Load())[id] }
 
-func (r *registry[T]) add(value *T) (id uintptr) {
-	r.edit(func(values []*T) []*T {
-		values = append(values, nil)
-		id = uintptr(slices.Index(values, nil))
-		values[id] = value
-		return values[:max(len(values)-1, int(id)+1)]
-	})
-	return id
-}
+func (r *registry[T]) add(value *T) (id uintptr) { return r.replace(nil, value) }
 
-func (r *registry[T]) remove(id uintptr) {
-	r.edit(func(values []*T) []*T {
-		values[id] = nil
-		return values
-	})
-}
+func (r *registry[T]) remove(id uintptr) { r.replace(r.get(id), nil) }
 
-func (r *registry[T]) edit(change func([]*T) []*T) {
+// replace puts value in old's place, or in a new one, of a copy of the list.
+func (r *registry[T]) replace(old, value *T) (id uintptr) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	var values []*T
-	if old := r.values.Load(); old != nil {
-		values = slices.Clone(*old)
+	if current := r.values.Load(); current != nil {
+		values = slices.Clone(*current)
 	}
-	values = change(values)
+	i := slices.Index(values, old)
+	if i < 0 {
+		i, values = len(values), append(values, nil)
+	}
+	values[i] = value
 	r.values.Store(&values)
+	return uintptr(i)
 }

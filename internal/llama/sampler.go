@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
 
 	"github.com/bigmoe/bigmoe/internal/base"
 	"github.com/bigmoe/bigmoe/internal/sys/offheap"
@@ -19,11 +20,10 @@ type Sampler struct {
 
 // NewSampler returns a sampler that never chooses a banned token. It must be closed.
 func (v *Vocab) NewSampler(s base.Sampling, banned []Token) *Sampler {
-	var stages []uintptr
 	if s.RepeatPenalty == 0 {
 		s.RepeatPenalty = 1
 	}
-	stages = append(stages, c.samplerPenalties(int32(v.Size()), int32(s.PenaltyWindow), float32(max(s.RepeatPenalty, 1e-6)), float32(s.FrequencyPenalty), float32(s.PresencePenalty)))
+	stages := []uintptr{c.samplerPenalties(int32(v.Size()), int32(s.PenaltyWindow), float32(max(s.RepeatPenalty, 1e-6)), float32(s.FrequencyPenalty), float32(s.PresencePenalty))}
 	if s.Temperature == 0 {
 		return &Sampler{stages: append(stages, c.samplerGreedy()), banned: banned}
 	}
@@ -97,11 +97,7 @@ func (s *Sampler) choose(ctx context.Context, logits []float32, inFormat bool) (
 			return 0, err
 		}
 	}
-	possible := 0
-	for possible < len(list) && list[possible].logit == impossible {
-		possible++
-	}
-	if possible == len(list) { // llama.cpp would abort
+	if !slices.ContainsFunc(list, func(t tokenData) bool { return t.logit != impossible }) { // llama.cpp would abort
 		return 0, errors.New("no token of the model can continue the answer in the required format")
 	}
 	for _, stage := range s.stages {

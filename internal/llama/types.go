@@ -1,6 +1,7 @@
 package llama
 
 import (
+	"slices"
 	"sync"
 	"unsafe"
 
@@ -73,9 +74,7 @@ func (t Type) ConvertInput(out unsafe.Pointer, in *float32, n int) {
 func (t Type) Quantize(weights []float32, cols int) []byte {
 	var importance []float32
 	if c.needsWeights(t) {
-		for range cols {
-			importance = append(importance, 1)
-		}
+		importance = slices.Repeat([]float32{1}, cols)
 	}
 	out := make([]byte, t.RowBytes(len(weights)))
 	c.quantize(t, &weights[0], &out[0], 0, int64(len(weights)/cols), int64(cols), unsafe.SliceData(importance))

@@ -1,7 +1,6 @@
 package llama
 
 import (
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -67,25 +66,16 @@ func (v *Vocab) Tokenize(tokens []Token, text string) []Token {
 	if len(text) <= shortText {
 		return v.tokenize(tokens, text)
 	}
-	done := make(chan []Token)
-	tokenizerThread() <- func() { done <- v.tokenize(tokens, text) }
-	return <-done
+	var all []Token
+	tokenizerThread().run(func() { all = v.tokenize(tokens, text) })
+	return all
 }
 
 const shortText = 512 // bytes
 
-// tokenizerThread runs functions in turn on one thread. A long word takes megabytes of stack
-// and of the C library's heap, and each thread that had tokenised one would keep its own.
-var tokenizerThread = sync.OnceValue(func() chan<- func() {
-	work := make(chan func())
-	go func() {
-		runtime.LockOSThread()
-		for f := range work {
-			f()
-		}
-	}()
-	return work
-})
+// tokenizerThread reads every long text. A long word takes megabytes of stack and of
+// the C library's heap, and each thread that had tokenised one would keep its own.
+var tokenizerThread = sync.OnceValue(newThread)
 
 func (v *Vocab) tokenize(tokens []Token, text string) []Token {
 	text = strings.ToValidUTF8(text, "\uFFFD") // llama.cpp throws on anything else

@@ -1,7 +1,6 @@
 package llama
 
 import (
-	"runtime"
 	"unsafe"
 
 	"github.com/ebitengine/purego"
@@ -48,15 +47,13 @@ func (w *Worker) Run(nodes []Tensor) {
 
 // RunOn is Run on several threads, for comparing with a result that depends on their number.
 func (w *Worker) RunOn(threads int, nodes []Tensor) {
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		runtime.LockOSThread() // never unlocked, so that OpenMP's team ends with the thread
+	caller := newThread()
+	defer caller.end() // and OpenMP's team with it
+	caller.run(func() {
 		cpu.setThreads(w.backend, int32(threads))
 		w.Run(nodes)
 		cpu.setThreads(w.backend, 1)
-	}()
-	<-done
+	})
 }
 
 // Exp raises e to each of x, which must be off the Go heap, with the C library that ggml uses.
