@@ -5,16 +5,15 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
-	"time"
 
-	"github.com/gofrs/flock"
-
+	"github.com/bigmoe/bigmoe/internal/sys/lockfile"
 	"github.com/bigmoe/bigmoe/internal/sys/paths"
 )
 
@@ -61,18 +60,12 @@ func (s source) install(ctx context.Context, opts Options) (string, error) {
 	return dir, os.Rename(staging, dir)
 }
 
-func lockInstall(ctx context.Context, dir string, opts Options) (*flock.Flock, error) {
-	lock := flock.New(dir + ".lock")
-	locked, err := false, os.MkdirAll(filepath.Dir(dir), 0o755)
-	if err == nil {
-		locked, err = lock.TryLock()
+func lockInstall(ctx context.Context, dir string, opts Options) (lock io.Closer, err error) {
+	if err = os.MkdirAll(filepath.Dir(dir), 0o755); err == nil {
+		lock, err = lockfile.Take(ctx, dir+".lock", 0o600, func() { opts.report("Waiting for another install of llama.cpp", 0, 0) })
 	}
-	if err != nil {
+	if err != nil && !errors.Is(err, ctx.Err()) {
 		return nil, fmt.Errorf("%w; set BIGMOE_CACHE_DIR to a folder that you can write to", err)
-	}
-	if !locked {
-		opts.report("Waiting for another install of llama.cpp", 0, 0)
-		_, err = lock.TryLockContext(ctx, 50*time.Millisecond)
 	}
 	return lock, err
 }

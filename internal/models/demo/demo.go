@@ -5,19 +5,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
-
-	"github.com/gofrs/flock"
 
 	"github.com/bigmoe/bigmoe/internal/gguf"
 	"github.com/bigmoe/bigmoe/internal/gguf/modelfile"
 	"github.com/bigmoe/bigmoe/internal/gguf/synth"
 	"github.com/bigmoe/bigmoe/internal/models/hub"
 	"github.com/bigmoe/bigmoe/internal/sys/fetch"
+	"github.com/bigmoe/bigmoe/internal/sys/lockfile"
 )
 
 // Result is a model that is ready to run.
@@ -128,16 +127,11 @@ func ensure(path string, write func() error) error {
 }
 
 // lockFolder waits for any other process that is writing to dir, and clears away what a killed one left.
-func lockFolder(ctx context.Context, dir string, progress func(task string, done, total int64)) (*flock.Flock, error) {
+func lockFolder(ctx context.Context, dir string, progress func(task string, done, total int64)) (io.Closer, error) {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return nil, err
 	}
-	lock := flock.New(filepath.Join(dir, "lock"))
-	locked, err := lock.TryLock()
-	if err == nil && !locked {
-		progress("Waiting for another download of the demo model", 0, 0)
-		_, err = lock.TryLockContext(ctx, 100*time.Millisecond)
-	}
+	lock, err := lockfile.Take(ctx, filepath.Join(dir, "lock"), 0o600, func() { progress("Waiting for another download of the demo model", 0, 0) })
 	if err != nil {
 		return nil, fmt.Errorf("locking %s: %w", dir, err)
 	}

@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"sync"
-	"time"
 
-	"github.com/gofrs/flock"
+	"github.com/bigmoe/bigmoe/internal/sys/lockfile"
 )
 
 // ErrBusy refuses to remove a model that is being downloaded.
@@ -26,34 +26,26 @@ func (h *Hub) lock(ctx context.Context, repo string, blobs []string, waiting fun
 	if waiting != nil {
 		waiting = sync.OnceFunc(waiting)
 	}
-	var held []*flock.Flock
+	var held []io.Closer
 	unlock = func() {
 		for _, lock := range held {
 			lock.Close()
 		}
 	}
 	for _, blob := range slices.Compact(slices.Sorted(slices.Values(blobs))) {
-		lock := flock.New(filepath.Join(dir, blob+".lock"), flock.SetPermissions(0o664))
-		if err := acquire(ctx, lock, waiting); err != nil {
-			unlock()
-			return nil, err
+		path := filepath.Join(dir, blob+".lock")
+		lock, err := lockfile.Take(ctx, path, 0o664, waiting)
+		switch {
+		case err == nil:
+			held = append(held, lock)
+			continue
+		case errors.Is(err, lockfile.ErrHeld):
+			err = ErrBusy
+		case !errors.Is(err, ctx.Err()):
+			err = fmt.Errorf("locking %s: %w; set HF_HUB_CACHE to a folder of your own on a local disk", path, err)
 		}
-		held = append(held, lock)
+		unlock()
+		return nil, err
 	}
 	return unlock, nil
-}
-
-func acquire(ctx context.Context, lock *flock.Flock, waiting func()) error {
-	locked, err := lock.TryLock()
-	if err == nil && !locked {
-		if waiting == nil {
-			return ErrBusy
-		}
-		waiting()
-		_, err = lock.TryLockContext(ctx, 100*time.Millisecond)
-	}
-	if err != nil && !errors.Is(err, ctx.Err()) {
-		return fmt.Errorf("locking %s: %w; set HF_HUB_CACHE to a folder of your own on a local disk", lock.Path(), err)
-	}
-	return err
 }

@@ -9,7 +9,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/gofrs/flock"
+	"github.com/bigmoe/bigmoe/internal/sys/lockfile"
 )
 
 // Newer huggingface_hub keeps a file once for all repositories, as blobs/XX/HASH at the top of the cache.
@@ -35,8 +35,8 @@ func (h *Hub) releaseShared(link string) (freed int64) {
 	if version, _ := cache.ReadFile(sharedMarker); err != nil || string(version) != sharedVersion {
 		return 0
 	}
-	lock := flock.New(filepath.Join(h.Dir, name+".lock"), flock.SetPermissions(0o666))
-	if acquire(context.Background(), lock, func() {}) != nil {
+	lock, err := lockfile.Take(context.Background(), filepath.Join(h.Dir, name+".lock"), 0o666, func() {})
+	if err != nil {
 		return 0
 	}
 	defer lock.Close()
