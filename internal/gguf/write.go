@@ -41,11 +41,11 @@ func Write(ctx context.Context, path string, f File, progress func(done, total i
 		}
 	}
 	shards := f.layOut()
-	paths := shardPaths(path, len(shards))
-	out := &output{ctx: ctx, progress: progress, buffer: bufio.NewWriterSize(nil, 1<<20)}
-	for _, s := range shards {
-		out.total += s.size
+	paths := []string{path}
+	if len(shards) > 1 {
+		paths = shardname.Name{Stem: strings.TrimSuffix(path, ".gguf"), Extension: ".gguf", Count: int64(len(shards))}.Paths()
 	}
+	out := &output{ctx: ctx, progress: progress, buffer: bufio.NewWriterSize(nil, 1<<20), total: f.Size()}
 	if err := checkAbsent(paths); err != nil {
 		return nil, err
 	}
@@ -73,17 +73,6 @@ func Write(ctx context.Context, path string, f File, progress func(done, total i
 		}
 	}
 	return paths, nil
-}
-
-func shardPaths(path string, n int) []string {
-	if n == 1 {
-		return []string{path}
-	}
-	paths := make([]string, n)
-	for i := range paths {
-		paths[i] = shardname.Name{Stem: strings.TrimSuffix(path, ".gguf"), Extension: ".gguf", Number: int64(i + 1), Count: int64(n)}.Path()
-	}
-	return paths
 }
 
 func checkAbsent(paths []string) error {

@@ -3,6 +3,7 @@ package modelfile
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/bigmoe/bigmoe/internal/base/size"
 	"github.com/bigmoe/bigmoe/internal/gguf/shardname"
@@ -115,7 +116,6 @@ func (m *Model) checkPurpose(first *file) error {
 
 // ExpertSample returns the shard with the most bytes of experts, and the mean size of an expert's matrix.
 func (m *Model) ExpertSample() (path string, readSize int64) {
-	var shard int
 	var bytes, experts int64
 	inShard := make([]int64, len(m.Shards))
 	for _, t := range m.Tensors {
@@ -124,13 +124,8 @@ func (m *Model) ExpertSample() (path string, readSize int64) {
 			inShard[t.Shard] += t.Size
 		}
 	}
-	for i := range inShard {
-		if inShard[i] > inShard[shard] {
-			shard = i
-		}
-	}
 	if experts == 0 {
 		return m.Shards[0], size.MiB
 	}
-	return m.Shards[shard], bytes / experts
+	return m.Shards[slices.Index(inShard, slices.Max(inShard))], bytes / experts
 }

@@ -33,6 +33,14 @@ func (n Name) Path() string {
 	return fmt.Sprintf("%s-%05d-of-%05d%s", n.Stem, n.Number, n.Count, n.Extension)
 }
 
+// Paths lists all the shards of n's model.
+func (n Name) Paths() (paths []string) {
+	for n.Number = 1; n.Number <= n.Count; n.Number++ {
+		paths = append(paths, n.Path())
+	}
+	return paths
+}
+
 // Model returns a file's name without its folder, its shard's numbers and its extension.
 func Model(path string) string {
 	name := Parse(filepath.Base(path))

@@ -36,23 +36,10 @@ func shardsOf(file string) []string {
 	if name.Count < 1 || name.Count > maxShards {
 		return []string{file}
 	}
-	shards := make([]string, name.Count)
-	for i := range shards {
-		name.Number = int64(i + 1)
-		shards[i] = name.Path()
-	}
-	return shards
+	return name.Paths()
 }
 
 func firstShard(file string) string { return shardsOf(file)[0] }
-
-// stem is a model's path without the shard's number and the extension.
-func stem(file string) string {
-	if name := shardname.Parse(file); name.Extension != "" {
-		return name.Stem
-	}
-	return strings.TrimSuffix(file, path.Ext(file))
-}
 
 // quantOf returns the last quantisation that a path mentions, in capitals, with Unsloth's prefix if it has that.
 func quantOf(file string) string {
@@ -90,7 +77,7 @@ func picked(models []string, pick string) []string {
 		func(m string) bool { return whole(m) && same(quantOf(m), pick) },
 		func(m string) bool { return whole(m) && same(quantOf(m), "UD-"+pick) },
 		func(m string) bool {
-			return same(path.Dir(m), pick) || same(path.Base(m), firstShard(pick)) || same(path.Base(stem(m)), pick)
+			return same(path.Dir(m), pick) || same(path.Base(m), firstShard(pick)) || same(shardname.Model(m), pick)
 		},
 	} {
 		if found := slices.DeleteFunc(slices.Clone(models), func(m string) bool { return !fits(m) }); len(found) > 0 {

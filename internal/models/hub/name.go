@@ -157,24 +157,18 @@ func checked(repo, revision, pick string) (Name, error) {
 		}
 	}
 	if isCompanion(pick) {
-		return Name{}, errCompanion
+		return Name{}, errors.New("that file only accompanies a model; take the one that has the weights")
 	}
 	return Name{Repo: repo, Revision: revision, Pick: pick}, nil
 }
-
-var errCompanion = errors.New("that file only accompanies a model; take the one that has the weights")
 
 func parseURL(text string) (Name, error) {
 	u, err := url.Parse(text)
 	if err != nil || u.Host == "" || !isGGUF(u.Path) {
 		return Name{}, errors.New("the link must lead to a .gguf file")
 	}
-	file := path.Base(u.Path)
-	if !safePath(file) {
-		return Name{}, &UnsafePathError{file}
-	}
-	if isCompanion(file) {
-		return Name{}, errCompanion
+	if _, err := checked("", "", path.Base(u.Path)); err != nil {
+		return Name{}, err
 	}
 	u.Fragment, u.Host = "", strings.ToLower(u.Host)
 	if u.RawQuery == "download=true" {

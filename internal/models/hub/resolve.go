@@ -15,6 +15,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/bigmoe/bigmoe/internal/gguf/shardname"
 	"github.com/bigmoe/bigmoe/internal/sys/fetch"
 )
 
@@ -45,7 +46,7 @@ func (d *Download) Title() string {
 	if strings.HasPrefix(d.Repo, urlOwner) {
 		return d.Files[0].Path
 	}
-	return fmt.Sprintf("%s (%s, commit %.7s)", path.Base(stem(d.Files[0].Path)), d.Repo, d.Commit)
+	return fmt.Sprintf("%s (%s, commit %.7s)", shardname.Model(d.Files[0].Path), d.Repo, d.Commit)
 }
 
 // Size returns the bytes of all the shards.
