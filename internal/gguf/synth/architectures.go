@@ -26,10 +26,7 @@ var architectures = map[Architecture]func(*builder){
 }
 
 func split(b *builder) {
-	b.expertKeys()
-	b.embeddings("output_norm")
 	for l := range b.layers() {
-		l.norm("attn_norm", width)
 		l.attention()
 		l.norm("attn_q_norm", headWidth)
 		l.norm("attn_k_norm", headWidth)
@@ -39,13 +36,10 @@ func split(b *builder) {
 }
 
 func fused(b *builder) {
-	b.expertKeys()
 	b.count("attention.sliding_window", b.Context) // required; at this length it hides nothing
 	b.count("leading_dense_block_count", 0)
 	b.key("logit_scale", float32(1))
-	b.embeddings("output_norm")
 	for l := range b.layers() {
-		l.norm("attn_norm", width)
 		l.attention()
 		l.router()
 		l.experts(0, "ffn_gate_up_exps", width, 2*width)
@@ -54,11 +48,8 @@ func fused(b *builder) {
 }
 
 func gptOSS(b *builder) {
-	b.expertKeys()
 	b.count("attention.sliding_window", Window)
-	b.embeddings("output_norm")
 	for l := range b.layers() {
-		l.norm("attn_norm", width)
 		l.attention()
 		l.bias("attn_q", width)
 		l.bias("attn_k", kvWidth)
@@ -76,7 +67,6 @@ func gptOSS(b *builder) {
 
 func grouped(b *builder) {
 	const groups, groupsUsed = 4, 2
-	b.expertKeys()
 	// llama.cpp scores a group by its best two experts.
 	if size := b.Experts / groups; b.Experts%groups == 0 && size >= 2 && b.Used <= groupsUsed*size {
 		b.count("expert_group_count", groups)
@@ -87,9 +77,7 @@ func grouped(b *builder) {
 	b.count("leading_dense_block_count", min(1, b.Layers-1))
 	b.key("expert_weights_norm", true)
 	b.key("expert_weights_scale", float32(2.5))
-	b.embeddings("output_norm")
 	for l := range b.layers() {
-		l.norm("attn_norm", width)
 		l.attention()
 		l.norm("post_attention_norm", width)
 		if l.number == 0 && b.Layers > 1 {
@@ -103,14 +91,11 @@ func grouped(b *builder) {
 }
 
 func hybrid(b *builder) {
-	b.expertKeys()
 	b.count("expert_gating_func", sigmoidGating)
 	b.count("leading_dense_block_count", 0)
 	b.count("shortconv.l_cache", b.Taps)
-	b.embeddings("token_embd_norm")
 	kvHeadsByLayer := make([]int32, b.Layers) // none marks a recurrent layer
 	for l := range b.layers() {
-		l.norm("attn_norm", width)
 		if (b.Layers-l.number)%2 == 0 {
 			l.matrix("shortconv.in_proj", unit, 3*width)
 			l.floats("shortconv.conv.weight", 0, 0.5, b.Taps, width)
@@ -129,9 +114,7 @@ func hybrid(b *builder) {
 }
 
 func dense(b *builder) {
-	b.embeddings("output_norm")
 	for l := range b.layers() {
-		l.norm("attn_norm", width)
 		l.attention()
 		l.norm("ffn_norm", width)
 		l.feedForward("")

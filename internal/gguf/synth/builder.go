@@ -33,6 +33,7 @@ type builder struct {
 	weights *weights
 }
 
+// newBuilder starts with what every architecture has.
 func newBuilder(s Spec) *builder {
 	b := &builder{Spec: s, weights: newWeights(s.Seed)}
 	b.file.Shards = s.Shards
@@ -47,6 +48,12 @@ func newBuilder(s Spec) *builder {
 	b.count("attention.head_count", heads)
 	b.count("attention.head_count_kv", kvHeads)
 	b.key("attention.layer_norm_rms_epsilon", float32(1e-6))
+	if s.Architecture != Dense {
+		b.count("expert_count", b.Experts)
+		b.count("expert_used_count", b.Used)
+		b.count("expert_feed_forward_length", b.ExpertWidth)
+	}
+	b.embeddings()
 	return b
 }
 
@@ -58,12 +65,6 @@ func (b *builder) key(name string, value any) {
 }
 
 func (b *builder) count(name string, n int) { b.key(name, uint32(n)) }
-
-func (b *builder) expertKeys() {
-	b.count("expert_count", b.Experts)
-	b.count("expert_used_count", b.Used)
-	b.count("expert_feed_forward_length", b.ExpertWidth)
-}
 
 // add appends a tensor whose rows come from row.
 func (b *builder) add(name string, t llama.Type, shape []int, row func(i int) []byte) {
@@ -79,7 +80,7 @@ func (b *builder) add(name string, t llama.Type, shape []int, row func(i int) []
 	b.file.Tensors = append(b.file.Tensors, tensor)
 }
 
-func (b *builder) embeddings(outputNorm string) {
+func (b *builder) embeddings() {
 	// Only words score highly, so that greedy text is printable and does not end.
 	favourWords := func(token int) []byte {
 		if token < firstSmallWord {
@@ -94,6 +95,10 @@ func (b *builder) embeddings(outputNorm string) {
 		b.add("token_embd.weight", b.DenseType, shape, func(int) []byte { return b.weights.row(b.DenseType, embedding) })
 		b.add("output.weight", b.DenseType, shape, favourWords)
 	}
+	outputNorm := "output_norm"
+	if b.Architecture == Hybrid {
+		outputNorm = "token_embd_norm"
+	}
 	// The mixed signs of this norm keep a tied model from repeating its input.
 	b.add(outputNorm+".weight", llama.F32, []int{width}, func(int) []byte { return b.weights.floats(0, 0.25, width) })
 }
@@ -104,9 +109,14 @@ type layer struct {
 	number int
 }
 
+// layers yields each block, with the norm that begins it.
 func (b *builder) layers() iter.Seq[layer] {
 	return func(yield func(layer) bool) {
-		for n := 0; n < b.Layers && yield(layer{b, n}); n++ {
+		for n := range b.Layers {
+			l := layer{b, n}
+			if l.norm("attn_norm", width); !yield(l) {
+				return
+			}
 		}
 	}
 }

@@ -2,7 +2,6 @@ package synth
 
 import (
 	"encoding/binary"
-	"math"
 	"math/rand/v2"
 
 	"github.com/bigmoe/bigmoe/internal/llama"
@@ -80,11 +79,5 @@ func (w *weights) pooledRow(t llama.Type, std float64) []byte {
 	return pool[w.rng.IntN(len(pool))]
 }
 
-// half encodes a small positive number in 16 bits.
-func half(f float64) uint16 {
-	if f < 0x1p-14 {
-		return uint16(math.Round(f * 0x1p24))
-	}
-	bits := math.Float32bits(float32(f)) + 0x1000
-	return uint16((bits>>23-112)<<10 | bits>>13&0x3ff)
-}
+// half encodes a number in 16 bits.
+func half(f float64) uint16 { return le.Uint16(llama.F16.Quantize([]float32{float32(f)}, 1)) }

@@ -28,9 +28,6 @@ const (
 	maxLayers, maxExperts = 512, 512 // llama.cpp aborts on models much larger
 )
 
-// Size returns the size of the file.
-func (y Yardstick) Size() int64 { return y.file().Size() }
-
 // WriteYardstick writes y to a new file, as gguf.Write does.
 func WriteYardstick(ctx context.Context, path string, y Yardstick, progress func(done, total int64)) error {
 	if y.Layers < 0 || y.Layers > maxLayers || y.Experts != 0 && (y.Experts < yardUsed || y.Experts > maxExperts) {

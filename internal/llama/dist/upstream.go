@@ -42,7 +42,11 @@ func (u upstream) fill(ctx context.Context, dir string, opts Options) error {
 	if u.name == "" {
 		return unavailable("there is no archive for %s/%s", runtime.GOOS, runtime.GOARCH)
 	}
-	data, err := u.download(ctx, opts)
+	report := func(done int64) { opts.report("Downloading llama.cpp "+pinnedLlama, done, u.size) }
+	report(0)
+	file := u.client.Open(ctx, fetch.File{URL: u.url, Size: u.size, Hash: u.sha256}, report)
+	defer file.Close()
+	data, err := io.ReadAll(file)
 	if errors.Is(err, fetch.ErrChecksum) || errors.Is(err, fetch.ErrChanged) {
 		return fmt.Errorf("%w: %w; a proxy may have altered it: "+
 			"try another network, or set BIGMOE_LLAMA_SOURCE=debian or BIGMOE_LLAMA_DIR", errWrongHash, err)
@@ -53,12 +57,4 @@ func (u upstream) fill(ctx context.Context, dir string, opts Options) error {
 		return unpack(dir, zipEntries(data))
 	}
 	return unpack(dir, tarEntries(data))
-}
-
-func (u upstream) download(ctx context.Context, opts Options) ([]byte, error) {
-	report := func(done int64) { opts.report("Downloading llama.cpp "+pinnedLlama, done, u.size) }
-	report(0)
-	file := u.client.Open(ctx, fetch.File{URL: u.url, Size: u.size, Hash: u.sha256}, report)
-	defer file.Close()
-	return io.ReadAll(file)
 }

@@ -82,24 +82,15 @@ func target(name string, t llama.Type, sourceShape ...int) gguf.Tensor {
 	return gguf.Tensor{Name: name + ".weight", Type: t, Shape: shape}
 }
 
-// rows reads the next n rows and encodes them as rows of t.
-func (v *converter) rows(t gguf.Tensor, n int) ([]byte, error) {
-	values, err := v.source.next(n * t.Shape[0])
-	if err != nil {
-		return nil, err
-	}
-	return t.Type.Quantize(values, t.Shape[0]), nil
-}
-
 // inGroups returns a Fill that converts the rows of t a group at a time and passes each group to emit.
 func (v *converter) inGroups(t gguf.Tensor, rows, group int, emit func(w io.Writer, rows []byte) error) func(io.Writer) error {
 	return func(w io.Writer) error {
 		for left := rows; left > 0; left -= group {
-			encoded, err := v.rows(t, min(left, group))
+			values, err := v.source.next(min(left, group) * t.Shape[0])
 			if err != nil {
 				return err
 			}
-			if err := emit(w, encoded); err != nil {
+			if err := emit(w, t.Type.Quantize(values, t.Shape[0])); err != nil {
 				return err
 			}
 		}
