@@ -11,7 +11,7 @@ import (
 
 // Read returns the facts as they are now.
 func Read() (Facts, error) {
-	f, err := procfs{os.DirFS("/")}.facts(allowedCPUs())
+	f, err := host.facts(allowedCPUs())
 	// Stacks, the Go heap and scratch memory reserve more than they will use.
 	if room := addressRoom(readLimits()); room != Unmeasured && room-leastAddresses < f.AvailableMemory {
 		f.AvailableMemory, f.MemoryBound = max(0, room-leastAddresses), addressBound
@@ -22,14 +22,13 @@ func Read() (Facts, error) {
 
 // Available returns Facts.AvailableMemory alone and without the limit on address space, quickly enough to be watched while computing.
 func Available() (int64, error) {
-	f, err := procfs{os.DirFS("/")}.memory(limitingGroups())
+	f, err := host.memory(limitingGroups())
 	return f.AvailableMemory, err
 }
 
 var limitingGroups = sync.OnceValue(func() []cgroup {
-	p := procfs{os.DirFS("/")}
-	return slices.DeleteFunc(p.cgroups("memory"), func(g cgroup) bool {
-		_, file := p.headroom(g)
+	return slices.DeleteFunc(host.cgroups("memory"), func(g cgroup) bool {
+		_, file := host.headroom(g)
 		return file == ""
 	})
 })

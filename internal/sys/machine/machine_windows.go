@@ -112,3 +112,17 @@ func Usage() Process {
 func duration(t windows.Filetime) time.Duration {
 	return 100 * (time.Duration(t.HighDateTime)<<32 | time.Duration(t.LowDateTime))
 }
+
+func freeSpace(dir string) (int64, error) {
+	name, err := windows.UTF16PtrFromString(dir)
+	if err != nil {
+		return 0, err
+	}
+	var free uint64
+	err = windows.GetDiskFreeSpaceEx(name, &free, nil, nil)
+	return int64(free), err
+}
+
+func readLimits() limits { return limits{} }
+
+func addressRoom(limits) int64 { return Unmeasured }

@@ -5,12 +5,15 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
+	"os"
 	"strconv"
 	"strings"
 )
 
 // procfs is a Linux root folder, with its proc and sys.
 type procfs struct{ fs.FS }
+
+var host = procfs{os.DirFS("/")}
 
 // facts reads the machine for a process that may run on the given CPUs.
 func (p procfs) facts(cpus []int) (Facts, error) {

@@ -2,7 +2,6 @@ package machine
 
 import (
 	"io/fs"
-	"os"
 	"path"
 	"regexp"
 	"strings"
@@ -23,11 +22,10 @@ func Temperature() int64 {
 	thermal.Lock()
 	defer thermal.Unlock()
 	if time.Since(thermal.read) > time.Second {
-		root := procfs{os.DirFS("/")}
 		if thermal.read.IsZero() {
-			thermal.sensors = root.processorSensors()
+			thermal.sensors = host.processorSensors()
 		}
-		thermal.read, thermal.latest = time.Now(), root.hottest(thermal.sensors)
+		thermal.read, thermal.latest = time.Now(), host.hottest(thermal.sensors)
 	}
 	return thermal.latest
 }

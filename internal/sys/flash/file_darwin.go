@@ -2,6 +2,7 @@ package flash
 
 import (
 	"os"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -24,3 +25,5 @@ func openDirect(s Stamp) (*directFile, error) {
 func adviseRandom(f *os.File) { _, _ = unix.FcntlInt(f.Fd(), unix.F_RDAHEAD, 0) }
 
 func dropCached(*os.File, int64, int64) {}
+
+func changeTime(s *syscall.Stat_t) *syscall.Timespec { return &s.Ctimespec }

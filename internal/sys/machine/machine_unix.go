@@ -3,10 +3,29 @@
 package machine
 
 import (
-	"os"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
+
+// rusage returns the faults and the CPU time alone.
+func rusage() Process {
+	p := unmeasured
+	var usage unix.Rusage
+	if unix.Getrusage(unix.RUSAGE_SELF, &usage) == nil {
+		p.MajorFaults, p.MinorFaults = usage.Majflt, usage.Minflt
+		p.CPU = time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+	}
+	return p
+}
+
+func freeSpace(dir string) (int64, error) {
+	var disk unix.Statfs_t
+	if err := unix.Statfs(dir, &disk); err != nil {
+		return 0, err
+	}
+	return int64(disk.Bavail * uint64(disk.Bsize)), nil
+}
 
 func readLimits() limits {
 	read := func(resource int) int64 {
@@ -26,7 +45,7 @@ func addressRoom(l limits) int64 {
 		if limit == 0 {
 			continue
 		}
-		used := kibibytes(field(procfs{os.DirFS("/")}.read("proc/self/status"), key))
+		used := kibibytes(field(host.read("proc/self/status"), key))
 		if used != Unmeasured && (room == Unmeasured || limit-used < room) {
 			room = max(0, limit-used)
 		}

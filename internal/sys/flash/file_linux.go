@@ -2,6 +2,7 @@ package flash
 
 import (
 	"os"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -15,3 +16,5 @@ func adviseRandom(f *os.File) { _ = unix.Fadvise(int(f.Fd()), 0, 0, unix.FADV_RA
 func dropCached(f *os.File, offset, size int64) {
 	_ = unix.Fadvise(int(f.Fd()), offset, size, unix.FADV_DONTNEED)
 }
+
+func changeTime(s *syscall.Stat_t) *syscall.Timespec { return &s.Ctim }

@@ -1,5 +1,0 @@
-package machine
-
-func readLimits() limits { return limits{} }
-
-func addressRoom(limits) int64 { return Unmeasured }
