@@ -61,13 +61,10 @@ func (c *compiler) logical(op string, operand func() expression) expression {
 	}
 }
 
-func negation(e expression) expression {
-	return func(f *frame) value { return jinja.NewBool(!truthy(e(f))) }
-}
-
 func (c *compiler) not() expression {
 	if c.accept("not") {
-		return negation(c.not())
+		e := c.not()
+		return func(f *frame) value { return jinja.NewBool(!truthy(e(f))) }
 	}
 	e := c.tested()
 	for {

@@ -17,7 +17,7 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// Mark is a Unicode noncharacter that no value from String or FromJSON holds.
+// Mark is a Unicode noncharacter that no value from Clean or FromJSON holds.
 // Put into a template's literals, it tells them from data in the rendering.
 const Mark = "\uFDD0"
 
@@ -25,9 +25,6 @@ const Mark = "\uFDD0"
 func Clean(s string) string {
 	return strings.ReplaceAll(strings.ToValidUTF8(s, "\uFFFD"), Mark, "\uFFFD")
 }
-
-// String returns the value of Clean(s).
-func String(s string) jinja.Value { return jinja.NewString(Clean(s)) }
 
 // FromJSON decodes one JSON value and keeps the order of its keys.
 func FromJSON(data []byte) (jinja.Value, error) { return new(decoder).decode(data) }
@@ -65,7 +62,7 @@ func (d *decoder) value(r gjson.Result, depth int) value {
 	}
 	switch {
 	case r.Type == gjson.String:
-		return String(r.Str)
+		return jinja.NewString(Clean(r.Str))
 	case r.Type == gjson.Number:
 		if v := jinja.FromGoValue(json.Number(r.Raw)); v.IsInt() || v.IsFloat() && strings.ContainsAny(r.Raw, ".eE") {
 			return v

@@ -27,9 +27,7 @@ const (
 // file is one GGUF file that is as long as its header says.
 type file struct {
 	llama.Header
-	path  string
-	size  int64
-	stamp flash.Stamp // from before the header was read
+	flash.Stamp // from before the header was read
 }
 
 func (f *file) text(key string) string  { s, _ := f.Values[key].(string); return s }
@@ -50,7 +48,7 @@ func readFile(path string) (*file, error) {
 	case info.Size() == 0:
 		return nil, refuse(path, Truncated, "the file is empty; %s", downloadAgain)
 	}
-	f := &file{path: path, size: info.Size(), stamp: info}
+	f := &file{Stamp: info}
 	if err := f.checkHeader(); err != nil {
 		return nil, err
 	}
@@ -64,27 +62,27 @@ func readFile(path string) (*file, error) {
 		}
 		end = max(end, t.Offset+t.Size)
 	}
-	if end > f.size {
+	if end > f.Size() {
 		return nil, refuse(path, Truncated, "the file is cut short: %s of its %s bytes are missing; finish the download or start it again",
-			humanize.Comma(end-f.size), humanize.Comma(end))
+			humanize.Comma(end-f.Size()), humanize.Comma(end))
 	}
 	return f, nil
 }
 
 // checkHeader makes sure that the file has a whole GGUF header of a sane size.
 func (f *file) checkHeader() error {
-	opened, err := os.Open(f.path)
+	opened, err := os.Open(f.Path)
 	if err != nil {
-		return unreadable(f.path, err)
+		return unreadable(f.Path, err)
 	}
 	defer opened.Close()
 	r := bufio.NewReaderSize(opened, 64<<10)
 	start, err := r.Peek(512)
 	if err != nil && !errors.Is(err, io.EOF) {
-		return unreadable(f.path, err)
+		return unreadable(f.Path, err)
 	}
 	if !strings.HasPrefix(magic, string(start[:min(len(start), len(magic))])) {
-		return refuse(f.path, NotAModel, "%s", describeOther(start))
+		return refuse(f.Path, NotAModel, "%s", describeOther(start))
 	}
 	return walkHeader(f, r)
 }

@@ -46,10 +46,9 @@ func Open(path string) (*Model, error) {
 	}
 	first := files[0]
 	m := &Model{Architecture: first.text("general.architecture"), Values: first.Values, Tensors: map[string]Tensor{}}
-	m.Name = printable(cmp.Or(first.text("general.name"), shardname.Model(first.path)))
+	m.Name = printable(cmp.Or(first.text("general.name"), shardname.Model(first.Path)))
 	for i, f := range files {
-		f.stamp.Path = f.path
-		m.Shards, m.stamps, m.Size = append(m.Shards, f.path), append(m.stamps, f.stamp), m.Size+f.size
+		m.Shards, m.stamps, m.Size = append(m.Shards, f.Path), append(m.stamps, f.Stamp), m.Size+f.Size()
 		for _, t := range f.Tensors {
 			if other, seen := m.Tensors[t.Name]; seen {
 				return nil, foreign(f, "it and %s both hold the tensor %q", m.Shards[other.Shard], t.Name)
@@ -58,7 +57,7 @@ func Open(path string) (*Model, error) {
 		}
 	}
 	if want := first.number(keyTensorCount); len(files) > 1 && want != int64(len(m.Tensors)) {
-		return nil, refuse(first.path, ForeignShard, "its %d shards hold %d tensors instead of %d, so they are not of one set; %s",
+		return nil, refuse(first.Path, ForeignShard, "its %d shards hold %d tensors instead of %d, so they are not of one set; %s",
 			len(files), len(m.Tensors), want, downloadSet)
 	}
 	if err := m.checkPurpose(first); err != nil {
@@ -85,7 +84,7 @@ func (m *Model) checkCounts(first *file) error {
 		least, most int64
 	}{{"block_count", 1, maxLayers}, {"expert_count", 0, maxExperts}, {"expert_used_count", leastUsed, mostUsed}} {
 		if n, ok := m.Values[m.Architecture+"."+limit.key].(int64); ok && (n < limit.least || n > limit.most) {
-			return refuse(first.path, Damaged, "its %s is %d, and llama.cpp needs %d to %d; download it again, or choose another model",
+			return refuse(first.Path, Damaged, "its %s is %d, and llama.cpp needs %d to %d; download it again, or choose another model",
 				limit.key, n, limit.least, limit.most)
 		}
 	}
@@ -111,7 +110,7 @@ func (m *Model) checkPurpose(first *file) error {
 	default:
 		return nil
 	}
-	return refuse(first.path, NotAModel, "this GGUF file %s; give the language model's own file", what)
+	return refuse(first.Path, NotAModel, "this GGUF file %s; give the language model's own file", what)
 }
 
 // ExpertSample returns the shard with the most bytes of experts, and the mean size of an expert's matrix.

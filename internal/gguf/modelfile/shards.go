@@ -41,22 +41,22 @@ func withSiblings(given *file) ([]*file, error) {
 	if count <= 1 { // a merged file keeps the key, as 0
 		return []*file{given}, nil
 	}
-	name := nameBehindLinks(given.path)
+	name := nameBehindLinks(given.Path)
 	if name.Count != count || name.Number != given.number(keyShardIndex)+1 || name.Number < 1 || name.Number > count {
 		want := shardname.Name{Stem: "NAME", Extension: ".gguf", Number: given.number(keyShardIndex) + 1, Count: count}
 		problem := ForeignShard
 		if name.Count == 0 {
 			problem = MissingShard
 		}
-		return nil, refuse(given.path, problem, "this is shard %d of %d, but is not named so; give it its name back (%s), beside the other shards",
+		return nil, refuse(given.Path, problem, "this is shard %d of %d, but is not named so; give it its name back (%s), beside the other shards",
 			want.Number, count, want.Path())
 	}
-	given.path = name.Path()
+	given.Path = name.Path()
 
 	var files []*file
 	for name.Number = 1; name.Number <= count; name.Number++ {
 		f := given
-		if path := name.Path(); path != given.path {
+		if path := name.Path(); path != given.Path {
 			_, err := os.Stat(path)
 			if errors.Is(err, fs.ErrNotExist) {
 				return nil, refuse(path, MissingShard, "shard %d of %d is missing; download it into the same folder as the others", name.Number, count)
@@ -111,5 +111,5 @@ func checkSameModel(first, f *file) error {
 }
 
 func foreign(f *file, format string, args ...any) error {
-	return refuse(f.path, ForeignShard, "this file does not belong with the other shards: %s; %s", fmt.Sprintf(format, args...), downloadSet)
+	return refuse(f.Path, ForeignShard, "this file does not belong with the other shards: %s; %s", fmt.Sprintf(format, args...), downloadSet)
 }

@@ -24,7 +24,7 @@ func walkHeader(f *file, r *bufio.Reader) error {
 	w := &walker{file: f, r: r}
 	w.skip(uint64(len(magic)), 1)
 	if version := w.number(4); w.err == nil && version != 2 && version != 3 {
-		return refuse(f.path, Damaged, "it claims GGUF version %d, and only little-endian files of versions 2 and 3 can be read; download a current one", version)
+		return refuse(f.Path, Damaged, "it claims GGUF version %d, and only little-endian files of versions 2 and 3 can be read; download a current one", version)
 	}
 	tensors, keys := w.number(8), w.number(8)
 	for ; w.room(keys, minKey) && keys > 0; keys-- {
@@ -55,10 +55,10 @@ func (w *walker) room(n, size uint64) bool {
 	switch {
 	case w.err != nil:
 	case n > (maxHeader-w.at)/size:
-		w.err = refuse(w.path, Damaged, "its header is damaged near byte %d, or longer than %s; %s", w.at, humanize.IBytes(maxHeader), downloadAgain)
-	case w.at+n*size > uint64(w.size):
-		w.err = refuse(w.path, Truncated, "the file is cut short inside its header: at least %s bytes and all the weights are missing; finish the download or start it again",
-			humanize.Comma(int64(w.at+n*size)-w.size))
+		w.err = refuse(w.Path, Damaged, "its header is damaged near byte %d, or longer than %s; %s", w.at, humanize.IBytes(maxHeader), downloadAgain)
+	case w.at+n*size > uint64(w.Size()):
+		w.err = refuse(w.Path, Truncated, "the file is cut short inside its header: at least %s bytes and all the weights are missing; finish the download or start it again",
+			humanize.Comma(int64(w.at+n*size)-w.Size()))
 	}
 	return w.err == nil
 }
@@ -69,7 +69,7 @@ func (w *walker) skip(n, size uint64) {
 	}
 	w.at += n * size
 	if _, err := w.r.Discard(int(n * size)); err != nil {
-		w.err = unreadable(w.path, err)
+		w.err = unreadable(w.Path, err)
 	}
 }
 
@@ -97,6 +97,6 @@ func (w *walker) skipValue() {
 			w.skipString()
 		}
 	default:
-		w.err = refuse(w.path, Damaged, "its header is damaged near byte %d; %s", w.at, downloadAgain)
+		w.err = refuse(w.Path, Damaged, "its header is damaged near byte %d; %s", w.at, downloadAgain)
 	}
 }
