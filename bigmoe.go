@@ -11,7 +11,6 @@ import (
 	"context"
 	"io"
 	"runtime/debug"
-	"sync"
 
 	"github.com/bigmoe/bigmoe/internal/engine"
 	"github.com/bigmoe/bigmoe/internal/llama"
@@ -53,9 +52,7 @@ func SetLog(w io.Writer) { llama.SetLog(w) }
 var releaseVersion string
 
 // Version returns the release's version, or else this module's as the Go toolchain recorded it.
-func Version() string { return version() }
-
-var version = sync.OnceValue(func() string {
+func Version() string {
 	if releaseVersion != "" {
 		return releaseVersion
 	}
@@ -68,7 +65,7 @@ var version = sync.OnceValue(func() string {
 		}
 	}
 	return "(devel)"
-})
+}
 
 // PlanFor returns the plan that Open would follow now. It reads no weights.
 func PlanFor(ctx context.Context, path string, options Options) (Plan, error) {

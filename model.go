@@ -12,6 +12,7 @@ import (
 type Model struct{ session *session.Session }
 
 // Open loads the dense weights of a GGUF model. path names the file, any of its shards, or its folder.
+// The model is first tried in a child process of this program, in which init functions may run, but not main.
 func Open(ctx context.Context, path string, options Options) (*Model, error) {
 	if err := ready(ctx, options); err != nil {
 		return nil, err

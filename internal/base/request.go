@@ -1,9 +1,62 @@
 package base
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
+	"time"
 )
+
+// The library declares and explains these three itself, so that go doc shows their
+// fields, and converts them. So the compiler keeps each pair alike.
+
+// Request is bigmoe.Request.
+type Request struct {
+	Messages                    []Message
+	Prompt                      string
+	Tokens                      []int32
+	Tools                       []Tool
+	Thinking                    Thinking
+	ReasoningEffort             string
+	MaxTokens                   int
+	Stop                        []string
+	IgnoreEnd                   bool
+	Sampling                    *Sampling
+	JSON                        bool
+	Schema                      json.RawMessage
+	NoReuse, ComputeLast, Trace bool
+	OnEvent                     func(Event)
+	Client                      string
+	OnWait                      func(ahead int)
+}
+
+// Result is bigmoe.Result.
+type Result struct {
+	Message                    Message
+	Finish                     Finish
+	Stop                       string
+	Tokens                     []int32
+	PromptTokens, CachedTokens int
+	Stats                      Stats
+}
+
+// Info is bigmoe.Info.
+type Info struct {
+	Path, Name, Architecture string
+	Size, ExpertBytes        int64
+	HasTemplate, HasTools    bool
+	ThinkingSwitch           ThinkingSwitch
+	VocabularySize           int
+	DenseBytes, RoutedBytes  int64
+	Lossless                 bool
+	Lossy                    Lossy
+	Layers                   []Layer
+	Sampling                 Sampling
+	Plan                     Plan
+	DirectIO                 bool
+	LoadTime                 time.Duration
+	Settings                 []Setting
+}
 
 // Structured reports whether the answer must be JSON.
 func (r Request) Structured() bool { return r.JSON || r.Schema != nil }
@@ -23,6 +76,39 @@ func (r Request) Check() error {
 		return errors.New("JSON output cannot be combined with tools or with ignoring the end")
 	case r.Sampling != nil:
 		return r.Sampling.Check()
+	}
+	return nil
+}
+
+// Sampling says how a token is chosen from the logits. The stages run in
+// llama.cpp's order: penalties, top-k, top-p, min-p, temperature.
+type Sampling struct {
+	Temperature float64 // 0 always takes the likeliest token
+	TopK        int     // 0 is off
+	TopP        float64 // 0 and 1 are off
+	MinP        float64 // 0 is off
+
+	RepeatPenalty    float64 // 0 and 1 are off
+	FrequencyPenalty float64
+	PresencePenalty  float64
+	PenaltyWindow    int // the number of recent tokens that penalties look at; 0 turns them off
+
+	Seed *uint32 // nil draws one
+}
+
+// Check refuses values that mean nothing.
+func (s Sampling) Check() error {
+	for _, field := range []struct {
+		name             string
+		value, low, high float64
+	}{
+		{"temperature", s.Temperature, 0, 100}, {"top-k", float64(s.TopK), 0, 1 << 30}, {"top-p", s.TopP, 0, 1}, {"min-p", s.MinP, 0, 1},
+		{"the repeat penalty", s.RepeatPenalty, 0, 100}, {"the penalty window", float64(s.PenaltyWindow), 0, 1 << 24},
+		{"the frequency penalty", s.FrequencyPenalty, -100, 100}, {"the presence penalty", s.PresencePenalty, -100, 100},
+	} {
+		if within := field.value >= field.low && field.value <= field.high; !within { // NaN is not
+			return fmt.Errorf("%s must be between %.0f and %.0f, not %g", field.name, field.low, field.high, field.value)
+		}
 	}
 	return nil
 }

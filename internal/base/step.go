@@ -2,7 +2,11 @@ package base
 
 import (
 	"encoding/json"
+	"fmt"
+	"strings"
 	"time"
+
+	"github.com/bigmoe/bigmoe/internal/base/size"
 )
 
 // Maybe is a figure that may not have been measured. It is then null in JSON
@@ -135,3 +139,22 @@ func (s Stats) DecodeRate() Maybe[float64] {
 
 // A Setting is one fact about the run that made a record.
 type Setting struct{ Name, Value string }
+
+// String sums a request up in a line, leaving out what was not measured.
+func (s Stats) String() string {
+	var parts []string
+	add := func(format string, figure Maybe[float64], scale float64) {
+		if figure.Known {
+			parts = append(parts, fmt.Sprintf(format, figure.Value*scale))
+		}
+	}
+	add("decode %.2f tok/s", s.DecodeRate(), 1)
+	add("prefill %.1f tok/s", s.PrefillRate(), 1)
+	add("first token %.2f s", Seconds(s.FirstToken), 1)
+	add("%.0f%% cache hits", s.Decode.HitRate(), 100)
+	if read := s.Decode.ReadPerToken(); read.Known {
+		parts = append(parts, size.Format(int64(read.Value))+" read per token")
+	}
+	add("%.0f%% waiting for the disk", s.Decode.StallShare(), 100)
+	return strings.Join(parts, ", ")
+}

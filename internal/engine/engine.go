@@ -9,7 +9,6 @@ import (
 	"github.com/bigmoe/bigmoe/internal/engine/plan"
 	"github.com/bigmoe/bigmoe/internal/expertcache"
 	"github.com/bigmoe/bigmoe/internal/gguf/modelfile"
-	"github.com/bigmoe/bigmoe/internal/kernel"
 	"github.com/bigmoe/bigmoe/internal/llama"
 	"github.com/bigmoe/bigmoe/internal/moe"
 	"github.com/bigmoe/bigmoe/internal/sys/flash"
@@ -28,8 +27,8 @@ type Engine struct {
 	plan    base.Plan
 	weights []weight // in file order
 	layers  []base.Layer
-	banksOf [][]int // each layer's, in the cache
-	work    kernel.Work
+	banksOf [][]int         // each layer's, in the cache
+	kernels []string        // of ours, that serve
 	memory  []offheap.Block // of the dense weights
 
 	// These are nil without streaming.

@@ -51,11 +51,7 @@ func (e *Engine) Info() base.Info {
 		add("io", e.io())
 		add("readers", p.Readers)
 		add("lookahead", !e.config.NoLookahead)
-		var kernels []string
-		if !e.config.NoKernels {
-			kernels = e.work.Kernels()
-		}
-		add("kernels", cmp.Or(strings.Join(kernels, ", "), "none"))
+		add("kernels", cmp.Or(strings.Join(e.kernels, ", "), "none"))
 	}
 	return info
 }

@@ -59,13 +59,13 @@ func (e *Engine) Trace(last int, keep bool) (t base.Trace) {
 		layer = max(0, slices.IndexFunc(e.banksOf, func(banks []int) bool { return slices.Contains(banks, bank) }))
 		return layer, slices.Index(e.banksOf[layer], bank)
 	}
-	for _, r := range e.seam.Notes(keep) {
-		layer, _ := locate(r.Bank)
-		t.Routes = append(t.Routes, base.Route{Layer: layer, Position: last - r.Age, Rank: r.Rank, Expert: r.Expert, Weight: r.Weight, Residency: r.Residency, Dropped: r.Dropped})
+	t = base.Trace{Routes: e.seam.Notes(keep), Reads: e.cache.Fetches(keep)}
+	for i, r := range t.Routes {
+		t.Routes[i].Layer, _ = locate(r.Layer)
+		t.Routes[i].Position += last
 	}
-	for _, f := range e.cache.Fetches(keep) {
-		layer, projection := locate(f.Bank)
-		t.Reads = append(t.Reads, base.Read{Layer: layer, Projection: projection, Expert: f.Expert, Guess: f.Guess, Offset: f.Offset, Size: f.Size, Read: f.Read, Latency: f.Latency})
+	for i, r := range t.Reads {
+		t.Reads[i].Layer, t.Reads[i].Projection = locate(r.Layer)
 	}
 	return t
 }

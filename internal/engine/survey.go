@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"runtime/debug"
 	"slices"
 
@@ -49,6 +50,9 @@ func (e *Engine) measureLongContext() error {
 
 func (e *Engine) survey() error {
 	survey := graph.NewSurvey(e.model)
+	if !e.config.NoKernels && !e.config.Stock {
+		survey.Kernels = map[string]bool{}
+	}
 	if err := e.measureContext(survey); err != nil {
 		return err
 	}
@@ -56,7 +60,7 @@ func (e *Engine) survey() error {
 		return err
 	}
 	e.describeLayers(survey)
-	e.work = survey.Work
+	e.kernels = slices.Sorted(maps.Keys(survey.Kernels))
 	return e.checkLayers()
 }
 

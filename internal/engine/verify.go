@@ -30,35 +30,25 @@ func Verify(ctx context.Context, path string, config Config, prompt, generate in
 	if config.Batch == 0 {
 		config.Batch = min(prompt, 512)
 	}
-	var want transcript
 	stock := Config{AllLogits: true, Lossy: config.Lossy}
 	stock.Stock, stock.Context, stock.Batch, stock.Threads = true, config.Context, config.Batch, config.Threads
-	err := with(ctx, path, stock, func(e *Engine) (err error) {
-		config.Threads = e.plan.Threads // ggml splits long attention by thread, which shows in the bits
-		want, err = e.record(ctx, madeUpPrompt(prompt, e.model.Vocab.Size()), generate)
-		return err
-	})
+	e, err := Open(ctx, path, stock)
 	if err != nil {
 		return base.Verdict{}, err
 	}
-	var v base.Verdict
+	config.Threads = e.plan.Threads // ggml splits long attention by thread, which shows in the bits
+	want, err := e.record(ctx, madeUpPrompt(prompt, e.model.Vocab.Size()), generate)
+	if e.Close(); err != nil {
+		return base.Verdict{}, err
+	}
 	if config.Progress = nil; config.Cache == 0 {
 		config.beforeLoad = func(e *Engine) { e.plan.Cache = min(e.plan.Cache, e.facts.FullCache/8, 512<<20) }
 	}
-	err = with(ctx, path, config, func(e *Engine) (err error) {
-		v, err = e.compare(ctx, want)
-		return err
-	})
-	return v, err
-}
-
-func with(ctx context.Context, path string, config Config, use func(*Engine) error) error {
-	e, err := Open(ctx, path, config)
-	if err != nil {
-		return err
+	if e, err = Open(ctx, path, config); err != nil {
+		return base.Verdict{}, err
 	}
 	defer e.Close()
-	return use(e)
+	return e.compare(ctx, want)
 }
 
 func madeUpPrompt(n, vocab int) []llama.Token {

@@ -10,6 +10,7 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/bigmoe/bigmoe/internal/base"
 	"github.com/bigmoe/bigmoe/internal/sys/flash"
 	"github.com/bigmoe/bigmoe/internal/sys/offheap"
 	"github.com/bigmoe/bigmoe/internal/sys/spin"
@@ -68,7 +69,7 @@ type Cache struct {
 	inFlight int
 	stats    Stats
 	batch    uint32 // counts calls of Advance
-	fetches  []Fetch
+	fetches  []base.Read
 	noting   bool
 
 	starting sync.Mutex

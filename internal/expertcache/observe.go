@@ -57,18 +57,9 @@ func (c *Cache) Activities(bank int) []base.Activity {
 	return activities
 }
 
-// A Fetch is one finished read.
-type Fetch struct {
-	Bank, Expert int
-	Guess        bool
-	Offset       int64 // of the slice in its file
-	Size, Read   int64 // the slice, and the whole pages that cover it
-	Latency      time.Duration
-}
-
 // Fetches returns the reads that have finished since it was last called, and
-// goes on noting them if keep is set.
-func (c *Cache) Fetches(keep bool) (fetches []Fetch) {
+// goes on noting them if keep is set. Each has its bank for a Layer.
+func (c *Cache) Fetches(keep bool) (fetches []base.Read) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	fetches, c.fetches, c.noting = c.fetches, nil, keep
@@ -77,8 +68,8 @@ func (c *Cache) Fetches(keep bool) (fetches []Fetch) {
 
 func (c *Cache) note(e *entry) {
 	if c.noting {
-		c.fetches = append(c.fetches, Fetch{
-			Bank: int(e.bank), Expert: int(e.expert), Guess: e.guessed, Offset: e.read.Offset + e.start,
+		c.fetches = append(c.fetches, base.Read{
+			Layer: int(e.bank), Expert: int(e.expert), Guess: e.guessed, Offset: e.read.Offset + e.start,
 			Size: c.banks[e.bank].Size, Read: int64(len(e.read.Buf)), Latency: time.Since(e.asked),
 		})
 	}

@@ -120,7 +120,7 @@ func (g *group) attend(threads int) {
 func (g *group) reserve() (whole, part *softmax) {
 	g.keyCols, g.valueCols = int(g.node.Src[1].NE[0]), int(g.node.Src[2].NE[0])
 	g.attentionSpace = &offheap.Slice[attentionSpace](&g.w.tile, 1)[0]
-	g.queries = offheap.Slice[float32](&g.w.in, g.heads*g.keyCols+strip*max(g.keyCols, g.valueCols))
+	g.queries = offheap.Slice[float32](&g.w.In, g.heads*g.keyCols+strip*max(g.keyCols, g.valueCols))
 	g.widened = g.queries[g.heads*g.keyCols:]
 	sums := offheap.Slice[float32](&g.w.out, 2*g.heads*g.valueCols)
 	whole, part = &g.w.softmaxes[0], &g.w.softmaxes[1]

@@ -19,18 +19,9 @@ func ForAttention(node *llama.Tensor) *Attention {
 	if !attends(node) {
 		return nil
 	}
-	return attentionFor(widthsOf(node))
-}
-
-type widths struct{ keys, values int }
-
-func widthsOf(node *llama.Tensor) widths {
-	return widths{int(node.Src[1].NE[0]), int(node.Src[2].NE[0])}
-}
-
-func attentionFor(w widths) *Attention {
-	chosen, _ := attentions.LoadOrStore(w, sync.OnceValue(func() *Attention {
-		return chooseAttention(w.keys, w.values, attentionCandidates())
+	keyCols, valueCols := int(node.Src[1].NE[0]), int(node.Src[2].NE[0])
+	chosen, _ := attentions.LoadOrStore([2]int{keyCols, valueCols}, sync.OnceValue(func() *Attention {
+		return chooseAttention(keyCols, valueCols, attentionCandidates())
 	}))
 	return chosen.(func() *Attention)()
 }

@@ -148,3 +148,9 @@ func multiplyMXFP4AVX512(cells []Cell, weights unsafe.Pointer, blocks, rows, out
 func multiplyQ80AVX2(cells []Cell, weights unsafe.Pointer, blocks, rows, outAt int, fp4 *fp4Tables)
 func multiplyQ40AVX2(cells []Cell, weights unsafe.Pointer, blocks, rows, outAt int, fp4 *fp4Tables)
 func multiplyMXFP4AVX2(cells []Cell, weights unsafe.Pointer, blocks, rows, outAt int, fp4 *fp4Tables)
+
+// stream brings memory into the first-level cache as fast as it can.
+func stream(memory []byte)
+
+// startPrefetch asks for the first weights of a range, which the loops' own prefetches are already past.
+func startPrefetch(weights unsafe.Pointer)

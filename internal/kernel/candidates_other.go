@@ -2,8 +2,15 @@
 
 package kernel
 
-import "github.com/bigmoe/bigmoe/internal/llama"
+import (
+	"bytes"
+
+	"github.com/bigmoe/bigmoe/internal/llama"
+)
 
 func candidates(llama.Type) []candidate { return nil }
 
 func attentionCandidates() []*Attention { return nil }
+
+// stream reads memory as fast as it can. Count is vector assembly on arm64.
+func stream(memory []byte) { _ = bytes.Count(memory, []byte{0}) }

@@ -94,3 +94,20 @@ func Name(k Kernel) string {
 	}
 	return "ggml"
 }
+
+// Serving names the kernels of ours that would compute a product or attention, for a batch of any size.
+func Serving(node *llama.Tensor) (names []string) {
+	if a := ForAttention(node); a != nil {
+		return []string{"attention " + a.String()}
+	}
+	kernels := choiceFor(node.Src[0].Type).dense
+	if node.Op == llama.OpMulMatID {
+		kernels = choiceFor(node.Src[0].Type).experts
+	}
+	for _, k := range kernels {
+		if k != nil {
+			names = append(names, Name(k))
+		}
+	}
+	return names
+}

@@ -37,7 +37,7 @@ type Cell struct{ In, Out unsafe.Pointer }
 // A Workspace is one thread's scratch memory.
 type Workspace struct {
 	GGML          *llama.Worker
-	in, out, tile offheap.Buffer
+	In, out, tile offheap.Buffer // In is free between calls of a kernel
 	softmaxes     [2]softmax
 }
 
@@ -47,7 +47,7 @@ func NewWorkspace() *Workspace { return &Workspace{GGML: llama.NewWorker()} }
 // Close frees the workspace.
 func (w *Workspace) Close() {
 	w.GGML.Close()
-	w.in.Free()
+	w.In.Free()
 	w.out.Free()
 	w.tile.Free()
 }

@@ -25,7 +25,7 @@ func (r reference) Multiply(w *Workspace, m Matrix, cells []Cell) {
 	stride, inBytes, outBytes := t.RowBytes(m.Cols), t.InputType().RowBytes(m.Cols), 4*rows
 	in, out := cells[0].In, unsafe.Add(cells[0].Out, 4*m.From)
 	if len(cells) > 1 {
-		in, out = w.in.Reserve(len(cells)*inBytes), w.out.Reserve(len(cells)*outBytes)
+		in, out = w.In.Reserve(len(cells)*inBytes), w.out.Reserve(len(cells)*outBytes)
 		for i, cell := range cells {
 			move(unsafe.Add(in, i*inBytes), cell.In, inBytes)
 		}

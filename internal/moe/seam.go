@@ -37,8 +37,8 @@ type Seam struct {
 	graph   *graph.Graph
 	batch   compute.Batch
 	product compute.Product
-	threads []compute.Thread // one for each of ggml's
-	percent atomic.Int32     // of the running batch's jobs; any goroutine may read it
+	threads []*kernel.Workspace // one for each of ggml's
+	percent atomic.Int32        // of the running batch's jobs; any goroutine may read it
 }
 
 // New returns a seam, which must be closed after its context.
@@ -47,15 +47,15 @@ func New(c Config) *Seam {
 	s.Router = route.New(s.graph, c.Cache, c.Lossy)
 	s.product.Waiter, s.product.Kernels = &compute.Waiter{Cache: c.Cache, Batch: &s.batch}, c.Kernels
 	for range c.Threads {
-		s.threads = append(s.threads, compute.Thread{Workspace: kernel.NewWorkspace()})
+		s.threads = append(s.threads, kernel.NewWorkspace())
 	}
 	return s
 }
 
 // Close frees the seam's scratch memory.
 func (s *Seam) Close() {
-	for i := range s.threads {
-		s.threads[i].Close()
+	for _, space := range s.threads {
+		space.Close()
 	}
 	s.product.Free()
 	s.Router.Close()
@@ -94,16 +94,16 @@ func (s *Seam) Visit(ctx *llama.Context, node *llama.Tensor, fresh bool) {
 
 // Compute implements llama.Hook.
 func (s *Seam) Compute(index, thread, threads int) {
-	switch j, own := &s.graph.Jobs[index], &s.threads[thread]; {
+	switch j, own := &s.graph.Jobs[index], s.threads[thread]; {
 	case j.Role == graph.Table:
 		compute.GatherRows(&s.batch, j.Node, s.graph.Tables[j.Node.Src[0]], own, thread, threads)
 	case j.Attention != nil:
-		j.Attention.Attend(own.Workspace, &j.Original, thread, threads, s.config.Cache.Poll)
+		j.Attention.Attend(own, &j.Original, thread, threads, s.config.Cache.Poll)
 	case !j.Sorts:
 		if s.product.Arrive() {
 			s.lead(index, own.GGML, threads)
 		}
-		s.product.Multiply(j, own.Workspace, thread, threads)
+		s.product.Multiply(j, own, thread, threads)
 	case thread == 0:
 		s.Sort(j, own.GGML)
 	}

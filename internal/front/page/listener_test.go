@@ -16,6 +16,7 @@ import (
 	"github.com/bigmoe/bigmoe/internal/front/server"
 	"github.com/bigmoe/bigmoe/internal/front/server/servertest"
 	"github.com/bigmoe/bigmoe/internal/gguf/synth"
+	"github.com/bigmoe/bigmoe/internal/gguf/synth/synthtest"
 )
 
 // BenchmarkListener streams one answer in pairs, with and without a listener to /events, in alternating order.
@@ -23,7 +24,7 @@ import (
 func BenchmarkListener(b *testing.B) {
 	path, tokens := os.Getenv("BIGMOE_BENCH_MODEL"), 9
 	if path == "" {
-		path, tokens = servertest.WriteModel(b, synth.Spec{Layers: 24, Experts: 32}), 24
+		path, tokens = synthtest.Model(b, synth.Spec{Layers: 24, Experts: 32}), 24
 	}
 	model, err := bigmoe.Open(b.Context(), path, bigmoe.Options{NoStateStore: true})
 	must(b, err)

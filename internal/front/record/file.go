@@ -1,10 +1,13 @@
 package record
 
 import (
+	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"slices"
+	"time"
 )
 
 // A File is one record. It keeps what it held until it is first written to, and drops what comes after a failure.
@@ -67,5 +70,26 @@ func (f *File) check(err error) {
 		if f.Err = err; f.set.Failed != nil {
 			f.set.Failed(f)
 		}
+	}
+}
+
+// An impatientWriter fails when its reader stops reading. That write may still end later, so none may follow it.
+type impatientWriter struct{ out io.Writer }
+
+func (w impatientWriter) Write(data []byte) (int, error) {
+	const patience = 2 * time.Second
+	data = bytes.Clone(data)
+	var n int
+	written := make(chan error, 1)
+	go func() {
+		var err error
+		n, err = w.out.Write(data)
+		written <- err
+	}()
+	select {
+	case err := <-written:
+		return n, err
+	case <-time.After(patience):
+		return 0, fmt.Errorf("its reader took nothing for %v", patience)
 	}
 }

@@ -12,12 +12,13 @@ import (
 	"github.com/bigmoe/bigmoe/internal/front/server"
 	"github.com/bigmoe/bigmoe/internal/front/server/servertest"
 	"github.com/bigmoe/bigmoe/internal/gguf/synth"
+	"github.com/bigmoe/bigmoe/internal/gguf/synth/synthtest"
 )
 
 const short = `,"max_tokens":4,"temperature":0`
 
 func engine(t testing.TB, spec synth.Spec, options bigmoe.Options) servertest.Running {
-	return servertest.Start(t, server.Config{}, servertest.Open(t, servertest.WriteModel(t, spec), options))
+	return servertest.Start(t, server.Config{}, servertest.Open(t, synthtest.Model(t, spec), options))
 }
 
 func TestControlTokensInMessagesAreText(t *testing.T) {
@@ -75,7 +76,7 @@ func TestRetryReusesACancelledPrefill(t *testing.T) {
 func TestSharedPrefixesAreNotComputedAgain(t *testing.T) {
 	system := strings.Repeat("1 2 ", 100)
 	for _, architecture := range []synth.Architecture{synth.Split, synth.Hybrid, synth.GPTOSS} {
-		path, options := servertest.WriteModel(t, synth.Spec{Architecture: architecture, Layers: 4}), bigmoe.Options{StateDir: t.TempDir()}
+		path, options := synthtest.Model(t, synth.Spec{Architecture: architecture, Layers: 4}), bigmoe.Options{StateDir: t.TempDir()}
 		s := servertest.Start(t, server.Config{}, servertest.Open(t, path, options))
 		chat := func(turns ...string) doc {
 			return call(t, 200, s.URL+chatPath, "{"+conversation(append([]string{"system", system}, turns...)...)+short+"}")
@@ -150,7 +151,7 @@ func TestTelemetryHasFiguresAndNoText(t *testing.T) {
 }
 
 func TestServesAgainOnceTheFileIsWhole(t *testing.T) {
-	path := servertest.WriteModel(t, synth.Spec{})
+	path := synthtest.Model(t, synth.Spec{Layers: 2})
 	s := servertest.Start(t, server.Config{}, servertest.Open(t, path, bigmoe.Options{}))
 	body := "{" + hello + short + "}"
 	want := call(t, 200, s.URL+chatPath, body).at("choices.0.message.content")

@@ -15,6 +15,7 @@ import (
 	"github.com/bigmoe/bigmoe/internal/front/server"
 	"github.com/bigmoe/bigmoe/internal/front/server/servertest"
 	"github.com/bigmoe/bigmoe/internal/gguf/synth"
+	"github.com/bigmoe/bigmoe/internal/gguf/synth/synthtest"
 	"github.com/bigmoe/bigmoe/internal/sys/machine"
 )
 
@@ -33,7 +34,7 @@ func question(i int) string { return fmt.Sprintf("%d? %d", i, i*7919) }
 func newCrowd(t testing.TB) *crowd {
 	// A batch's size can change its bits, and a reused prefix changes the size.
 	// With batches of one token, an answer is the same whatever came before it.
-	path := servertest.WriteModel(t, synth.Spec{})
+	path := synthtest.Model(t, synth.Spec{Layers: 2})
 	model := servertest.Open(t, path, bigmoe.Options{Batch: 1, Context: 2048, Cache: 3 << 20})
 	c, seen := &crowd{TB: t, path: path, url: servertest.Start(t, server.Config{}, model).URL}, map[string]bool{}
 	for i := range 24 {

@@ -30,22 +30,18 @@ type Files struct {
 	digest  string // of the samples
 }
 
-// OpenFiles opens the very files whose headers were read.
+// OpenFiles opens the very files whose headers were read. They must be closed, even after an error.
 func (m *Model) OpenFiles(options flash.Options) (f *Files, err error) {
 	f = &Files{model: m, sampled: m.someTensors()}
 	for _, stamp := range m.stamps {
 		shard, err := stamp.Open(options)
 		if err != nil {
-			f.Close()
-			return nil, err
+			return f, err
 		}
 		f.Shards = append(f.Shards, shard)
 	}
-	if f.digest, err = f.sample(); err != nil {
-		f.Close()
-		return nil, err
-	}
-	return f, nil
+	f.digest, err = f.sample()
+	return f, err
 }
 
 // Close closes the shards. No read may be running.

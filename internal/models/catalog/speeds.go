@@ -22,6 +22,7 @@ type Speeds struct {
 }
 
 const (
+	speedsFile   = "speeds.json"
 	speedsFormat = 1
 	speedsLife   = 24 * time.Hour // one taken on a busy machine must not mislead for long
 )
@@ -44,11 +45,9 @@ func conditionsOf(dir string, facts machine.Facts) conditions {
 	return conditions{speedsFormat, dir, facts.CPU, facts.Threads}
 }
 
-func speedsPath() (string, error) { return paths.InCache("speeds.json") }
-
 // Remembered returns the last measurement, if it is recent and of this machine and model folder.
 func Remembered(dir string, facts machine.Facts) (Speeds, bool) {
-	path, err := speedsPath()
+	path, err := paths.InCache(speedsFile)
 	if err != nil {
 		return Speeds{}, false
 	}
@@ -74,7 +73,7 @@ func Measure(ctx context.Context, dir string, facts machine.Facts, limit int64) 
 	if disk.Direct { // or it is the page cache that was timed
 		s.Disk = disk.BytesPerSecond
 	}
-	path, pathErr := speedsPath()
+	path, pathErr := paths.InCache(speedsFile)
 	data, err := json.MarshalIndent(remembered{conditionsOf(dir, facts), time.Now(), s}, "", "\t")
 	if err := errors.Join(pathErr, err); err != nil {
 		return s, err

@@ -26,8 +26,8 @@ type Survey struct {
 
 	// Layers lists the routings of one token, in the order they are computed.
 	Layers []LayerShape
-	// Work is what the graphs have for kernels to do.
-	Work kernel.Work
+	// Kernels gathers the names of those of ours that would serve, unless it is nil.
+	Kernels map[string]bool
 }
 
 // LayerShape describes one routing and the banks that it selects from.
@@ -90,15 +90,18 @@ func (s *Survey) Visit(_ *llama.Context, node *llama.Tensor, _ bool) {
 			s.buffers[source.Buffer()] = true
 		}
 	}
-	if node.Op == llama.OpMulMatID && s.roles[node.Src[0]] == Experts && node.Computed() {
+	routed := node.Op == llama.OpMulMatID && s.roles[node.Src[0]] == Experts && node.Computed()
+	if routed {
 		if ids := node.Src[2]; ids != s.ids {
 			s.Layers, s.ids = append(s.Layers, LayerShape{Used: int(ids.NE[0])}), ids
 		}
 		last := &s.Layers[len(s.Layers)-1]
 		last.Banks = append(last.Banks, node.Src[0])
-		s.Work.Add(node)
-	} else if node.Computed() && (node.Op == llama.OpAttention || isDenseProduct(node, s.weights)) {
-		s.Work.Add(node)
+	}
+	if s.Kernels != nil && node.Computed() && (routed || node.Op == llama.OpAttention || isDenseProduct(node, s.weights)) {
+		for _, name := range kernel.Serving(node) {
+			s.Kernels[name] = true
+		}
 	}
 	node.Skip()
 }

@@ -5,6 +5,7 @@ package route
 import (
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/bigmoe/bigmoe/internal/base"
@@ -23,18 +24,8 @@ type Router struct {
 	ahead   lookahead
 	lossy   lossy
 
-	notes  []Note
+	notes  []base.Route
 	noting bool
-}
-
-// A Note is one choice of one token, for traces.
-type Note struct {
-	Bank         int // the layer's first
-	Age          int // tokens of the batch after this one
-	Rank, Expert int
-	Weight       float32 // before any dropping; NaN where the graph does not tell
-	Residency    base.Residency
-	Dropped      bool
 }
 
 // New returns a router, which must be closed.
@@ -116,16 +107,72 @@ func (r *Router) Guess(layer int, worker *llama.Worker) { r.ahead.guess(layer, &
 func (r *Router) Sort(j *graph.Job, worker *llama.Worker) { r.lossy.sortAndSteer(j, worker) }
 
 // Notes returns the choices made since it was last called, and goes on noting them if keep is set.
-func (r *Router) Notes(keep bool) (notes []Note) {
+// Each has its layer's first bank for a Layer, and a Position that counts from the batch's last token.
+func (r *Router) Notes(keep bool) (notes []base.Route) {
 	notes, r.notes, r.noting = r.notes, nil, keep
 	return notes
 }
 
 func (r *Router) note(l *graph.Layer, token, rank int) {
-	note := Note{Bank: l.Banks[0], Age: int(l.IDs.NE[1]) - 1 - token, Rank: rank, Expert: l.IDs.Int(rank, token), Weight: float32(math.NaN())}
-	note.Residency = r.cache.Residency(r.cache.Key(note.Bank, note.Expert))
+	note := base.Route{Layer: l.Banks[0], Position: token + 1 - int(l.IDs.NE[1]), Rank: rank, Expert: l.IDs.Int(rank, token), Weight: float32(math.NaN())}
+	note.Residency = r.cache.Residency(r.cache.Key(l.Banks[0], note.Expert))
 	if weights := r.graph.Mix(l); weights != nil {
 		note.Weight = *weightAt(weights, rank, token)
 	}
 	r.notes = append(r.notes, note)
+}
+
+// A Routing is the running layer's choice of experts, sorted by expert.
+type Routing struct {
+	Experts []int      // that some token chose, in order of first choice
+	Choices [][]Choice // by expert
+	Most    int        // choices of any one expert
+	Skipped []Choice   // by a lossy option
+
+	dropped []bool // of one token, by rank
+	demands []expertcache.Demand
+}
+
+// A Choice is one token's Rank-th expert.
+type Choice struct{ Token, Rank int32 }
+
+func (r *Routing) reset(experts, used int) {
+	for _, expert := range r.Experts {
+		r.Choices[expert] = r.Choices[expert][:0]
+	}
+	if len(r.Choices) < experts {
+		r.Choices = slices.Grow(r.Choices, experts)[:experts]
+	}
+	r.Experts, r.demands, r.Skipped, r.Most = r.Experts[:0], r.demands[:0], r.Skipped[:0], 0
+	r.dropped = slices.Grow(r.dropped[:0], used)[:used]
+	clear(r.dropped)
+}
+
+func (r *Routing) add(expert int, c Choice, dropped bool) {
+	if dropped {
+		r.Skipped = append(r.Skipped, c)
+		return
+	}
+	if len(r.Choices[expert]) == 0 {
+		r.Experts = append(r.Experts, expert)
+	}
+	r.Choices[expert] = append(r.Choices[expert], c)
+	r.Most = max(r.Most, len(r.Choices[expert]))
+}
+
+// demand lists every slice that a layer will use, in that order.
+func (r *Routing) demand(l *graph.Layer, cache *expertcache.Cache) []expertcache.Demand {
+	for _, expert := range r.Experts {
+		weight := 0.0
+		for _, c := range r.Choices[expert] {
+			weight += expertcache.Weight(int(l.IDs.NE[1]) - 1 - int(c.Token))
+		}
+		r.demands = append(r.demands, expertcache.Demand{Key: cache.Key(l.Banks[0], expert), Weight: weight})
+	}
+	for _, bank := range l.Banks[1:] {
+		for i, expert := range r.Experts {
+			r.demands = append(r.demands, expertcache.Demand{Key: cache.Key(bank, expert), Weight: r.demands[i].Weight})
+		}
+	}
+	return r.demands
 }

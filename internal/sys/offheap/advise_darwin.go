@@ -1,6 +1,7 @@
 package offheap
 
 import (
+	"context"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -15,3 +16,6 @@ func preferHugePages([]byte) {}
 func Release(b []byte) {
 	_, _ = unix.MmapPtr(-1, 0, unsafe.Pointer(unsafe.SliceData(b)), uintptr(len(b)), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE|unix.MAP_FIXED)
 }
+
+// Populate does nothing: only Linux can back memory without writing to it.
+func Populate(context.Context, []byte) bool { return false }

@@ -74,3 +74,6 @@ func address(b []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(
 func bytesAt(address uintptr, size int64) []byte {
 	return unsafe.Slice(*(**byte)(unsafe.Pointer(&address)), size)
 }
+
+// Populate does nothing: only Linux can back memory without writing to it.
+func Populate(context.Context, []byte) bool { return false }

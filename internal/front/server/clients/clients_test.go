@@ -9,6 +9,7 @@ import (
 	"github.com/bigmoe/bigmoe/internal/front/server"
 	"github.com/bigmoe/bigmoe/internal/front/server/servertest"
 	"github.com/bigmoe/bigmoe/internal/gguf/synth"
+	"github.com/bigmoe/bigmoe/internal/gguf/synth/synthtest"
 	"github.com/bigmoe/bigmoe/internal/llama/llamatest"
 )
 
@@ -31,7 +32,7 @@ var (
 
 // realEngine computes one token at a time, so that reusing a prefix cannot change an answer's bits.
 func realEngine(t *testing.T) string {
-	model := servertest.Open(t, servertest.WriteModel(t, synth.Spec{}), bigmoe.Options{Batch: 1, Context: 256})
+	model := servertest.Open(t, synthtest.Model(t, synth.Spec{Layers: 2}), bigmoe.Options{Batch: 1, Context: 256})
 	return servertest.Start(t, config, model).URL
 }
 

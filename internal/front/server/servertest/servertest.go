@@ -2,9 +2,7 @@
 package servertest
 
 import (
-	"cmp"
 	"context"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -13,7 +11,6 @@ import (
 	"github.com/bigmoe/bigmoe/internal/base"
 	"github.com/bigmoe/bigmoe/internal/chat"
 	"github.com/bigmoe/bigmoe/internal/front/server"
-	"github.com/bigmoe/bigmoe/internal/gguf/synth"
 	"github.com/bigmoe/bigmoe/internal/session"
 )
 
@@ -52,15 +49,6 @@ func must(t testing.TB, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
-}
-
-// WriteModel writes a small model with random weights, and returns its path.
-func WriteModel(t testing.TB, spec synth.Spec) string {
-	t.Helper()
-	spec.Layers = cmp.Or(spec.Layers, 2)
-	shards, err := synth.Write(filepath.Join(t.TempDir(), "small.gguf"), spec)
-	must(t, err)
-	return shards[0]
 }
 
 // Open opens a model on one thread. It stores state only if options name a folder.
