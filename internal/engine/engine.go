@@ -43,10 +43,7 @@ type Engine struct {
 // holds weights of unknown origin and can only be closed. Any goroutine may call it.
 func (e *Engine) Changed() bool { return isChange(e.files.Unchanged()) }
 
-func isChange(err error) bool {
-	_, changed := errors.AsType[*flash.ChangedError](err)
-	return changed
-}
+func isChange(err error) bool { return errors.As(err, new(*flash.ChangedError)) }
 
 // Logits returns those of the last batch's token i, or of its last token for -1. They are valid until the next batch.
 func (e *Engine) Logits(i int) []float32 { return e.context.Logits(i) }

@@ -163,7 +163,7 @@ func TestServesAgainOnceTheFileIsWhole(t *testing.T) {
 		t.Fatal(err)
 	}
 	for range 2 {
-		contains(t, call(t, 500, s.URL+chatPath, body).at("error.message"), "small.gguf")
+		contains(t, call(t, 500, s.URL+chatPath, body).at("error.message"), "model.gguf")
 	}
 	if err := os.WriteFile(path, whole, 0o600); err != nil {
 		t.Fatal(err)

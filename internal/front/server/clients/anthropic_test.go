@@ -46,7 +46,7 @@ func TestAnthropicWithTheEngine(t *testing.T) {
 
 	count := must(client.Messages.CountTokens(t.Context(), anthropic.MessageCountTokensParams{Model: "claude", Messages: params.Messages}))
 	equal(t, "counted", count.InputTokens, whole.Usage.InputTokens)
-	equal(t, "listed", must(client.Models.List(t.Context(), anthropic.ModelListParams{})).Data[0].ID, "small")
+	equal(t, "listed", must(client.Models.List(t.Context(), anthropic.ModelListParams{})).Data[0].ID, "model")
 
 	params.Messages = say(strings.Repeat("1 2 ", 200))
 	for _, streamed := range []bool{false, true} {

@@ -53,8 +53,8 @@ func TestOpenAIWithTheEngine(t *testing.T) {
 	equal(t, "completion", text, must(completions.New(t.Context(), raw)).Choices[0].Text)
 
 	models := openai.NewModelService(openAIOptions(url, key)...)
-	equal(t, "listed", must(models.List(t.Context())).Data[0].ID, "small")
-	equal(t, "described", must(models.Get(t.Context(), "any/name")).ID, "small")
+	equal(t, "listed", must(models.List(t.Context())).Data[0].ID, "model")
+	equal(t, "described", must(models.Get(t.Context(), "any/name")).ID, "model")
 
 	params.Messages = append(params.Messages, openai.UserMessage(strings.Repeat("1 2 ", 200)))
 	for _, streamed := range []bool{false, true} {
