@@ -41,6 +41,12 @@ func (i Info) Fidelity() string {
 	if i.Lossy.CacheAware != 0 {
 		on = append(on, fmt.Sprintf("cache-aware %g", i.Lossy.CacheAware))
 	}
+	if i.Lossy.CacheTypeK != "" {
+		on = append(on, "cache-type-k "+i.Lossy.CacheTypeK)
+	}
+	if i.Lossy.CacheTypeV != "" {
+		on = append(on, "cache-type-v "+i.Lossy.CacheTypeV)
+	}
 	if len(on) == 0 {
 		return "lossless"
 	}

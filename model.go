@@ -53,6 +53,12 @@ func (m *Model) Info() Info {
 // any time; from OnEvent it shows one whole step.
 func (m *Model) Experts() [][]Activity { return m.session.Experts() }
 
+// Forget deletes what is kept of the requests that had this Conversation, from memory and from the
+// store, or for "" all that is kept, other models' included. It waits for the requests before it.
+func (m *Model) Forget(ctx context.Context, conversation string) error {
+	return m.session.Forget(ctx, conversation)
+}
+
 // Close waits for a running request, stores the conversation's state if it is long, and frees the model.
 func (m *Model) Close() error {
 	m.session.Close()

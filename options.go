@@ -13,7 +13,8 @@ type Options struct {
 	// CacheLimit caps a cache that is left to the plan. Reserve raises the memory
 	// that the plan leaves to the system, to at most half of what is available.
 	CacheLimit, Reserve int64
-	// Context is the most tokens in a prompt and its answer together. The default is 4096.
+	// Context caps the tokens of a prompt and its answer together. Without it the context
+	// grows as it is needed, up to what the model was trained for or memory allows.
 	Context int
 	// Batch is the most prompt tokens computed in one pass.
 	Batch int
@@ -22,12 +23,12 @@ type Options struct {
 	// DenseWeights says how the weights that every token uses are held.
 	DenseWeights DenseWeights
 
-	// Only says that the model will serve just this request. The context is then
-	// sized for it, and memory that would help later requests goes to the cache.
+	// Only says that the model will serve just this request. Memory that would help later
+	// requests then goes to the cache, and the store is used only if StateDir is set.
 	Only *Request
 
 	// StateDir is where long prompts' state is kept across restarts, by default
-	// in the user's cache. StateLimit caps that folder, by default at 4 GiB.
+	// in the user's cache. StateLimit caps that folder, by default at a quarter of the free disk.
 	StateDir     string
 	StateLimit   int64
 	NoStateStore bool

@@ -31,7 +31,7 @@ type Request struct {
 	JSON   bool
 	Schema json.RawMessage
 
-	// NoReuse computes the whole prompt, whatever it shares with earlier ones.
+	// NoReuse computes the whole prompt, whatever it shares with earlier ones, and stores none of it.
 	NoReuse bool
 	// ComputeLast gives the token that reaches MaxTokens a Step too, though nothing is sampled after it.
 	ComputeLast bool
@@ -40,6 +40,8 @@ type Request struct {
 	// OnEvent follows the request. Calls never overlap, and generation waits for each.
 	OnEvent func(Event)
 
+	// Conversation is any name for the conversation, by which Model.Forget finds what is stored of it.
+	Conversation string
 	// Client names who asks. Clients take turns, so one with many requests delays another by one answer.
 	Client string
 	// OnWait is told how many requests are ahead: once this one is accepted, as the line moves, and 0 at its turn.

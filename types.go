@@ -38,11 +38,14 @@ type (
 	// DenseWeights is a way to hold the weights that are not experts.
 	DenseWeights = base.DenseWeights
 	// Lossy holds the options that change answers to gain speed: ExpertsUsed,
-	// DropCold and CacheAware. Its zero value is lossless. From a cold start with
+	// DropCold and CacheAware; and to gain context: CacheTypeK and CacheTypeV.
+	// Its zero value is lossless. From a cold start with
 	// the same cache size, the same requests give the same answers.
 	Lossy = base.Lossy
 	// Plan is how a model runs on this machine, with the reasons.
 	Plan = base.Plan
+	// ContextBound is what keeps a context from growing further.
+	ContextBound = base.ContextBound
 	// Setting is one fact about how a model runs: a Name and a Value.
 	Setting = base.Setting
 	// Layer is one routing of a token: its Block, its number of Experts and how many are Used.
@@ -86,6 +89,13 @@ const (
 	FinishContext   = base.FinishContext   // "context": the context is full
 	FinishCancelled = base.FinishCancelled // "cancelled"
 	FinishError     = base.FinishError     // "error"
+)
+
+// The bounds of a context.
+const (
+	BoundTraining = base.BoundTraining // the length that the model was trained for
+	BoundMemory   = base.BoundMemory
+	BoundAsked    = base.BoundAsked // Options.Context
 )
 
 // The ways to hold dense weights.

@@ -15,7 +15,7 @@ func (a *app) engineFlags(flags *pflag.FlagSet, more ...func(*pflag.FlagSet, *bi
 	flags.SortFlags = false
 	flags.Var(sizeFlag{&o.Memory, 0}, "memory", "cap on the whole process, such as 6G")
 	flags.Var(sizeFlag{&o.Cache, size.MiB}, "cache-mb", "expert cache, in MiB or with a unit")
-	flags.IntVarP(&o.Context, "ctx-size", "c", 0, "context in tokens (default: planned)")
+	flags.IntVarP(&o.Context, "ctx-size", "c", 0, "cap on the context, in tokens (default: it grows as needed)")
 	flags.IntVarP(&o.Threads, "threads", "t", 0, "compute threads (default: the fast physical cores)")
 	flags.IntVar(&o.Batch, "ubatch", 0, "prompt tokens in one pass (default: planned)")
 	flags.IntVar(&o.Readers, "io-threads", 0, "expert reads in flight (default 4)")
@@ -27,6 +27,8 @@ func (a *app) engineFlags(flags *pflag.FlagSet, more ...func(*pflag.FlagSet, *bi
 	flags.Float64Var(&o.Lossy.DropCold, "drop-cold-experts", 0, "LOSSY: skip uncached experts with under `F`/k of a token's weight (0 to 1)")
 	flags.BoolVar(&o.Lossy.DropInPrefill, "drop-in-prefill", false, "LOSSY: drop cold experts in the prompt too")
 	flags.Float64Var(&o.Lossy.CacheAware, "cache-aware", 0, "LOSSY: favour cached experts with strength `L` (0 to 1; try 0.15)")
+	flags.StringVar(&o.Lossy.CacheTypeK, "cache-type-k", "", "LOSSY: hold the context's keys as `TYPE`, such as q8_0, so that a longer one fits")
+	flags.StringVar(&o.Lossy.CacheTypeV, "cache-type-v", "", "LOSSY: the same for its values")
 	flags.BoolVar(&o.NoStream, "no-stream", false, "the baseline: stock llama.cpp, mapped, without repacking")
 	flags.BoolVar(&o.NoLookahead, "no-lookahead", false, "do not read guessed experts early")
 	flags.BoolVar(&o.NoKernels, "no-kernels", false, "use only ggml's kernels")
@@ -95,6 +97,6 @@ func samplingFlags(flags *pflag.FlagSet) func(bigmoe.Sampling) *bigmoe.Sampling 
 // stateFlags adds the flags of the commands that hold conversations.
 func stateFlags(flags *pflag.FlagSet, o *bigmoe.Options) {
 	flags.StringVar(&o.StateDir, "state-dir", "", "keep long prompts' state in `DIR` (default: in the user's cache)")
-	flags.Var(sizeFlag{&o.StateLimit, 0}, "state-limit", "cap on that folder; auto is 4G")
+	flags.Var(sizeFlag{&o.StateLimit, 0}, "state-limit", "cap on that folder; auto is a quarter of the disk's free space")
 	flags.BoolVar(&o.NoStateStore, "no-state", false, "keep no prompt on disk")
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math"
 
 	"github.com/spf13/cobra"
@@ -113,8 +112,5 @@ func (a *app) answer(ctx context.Context, path string, r bigmoe.Request, f runFl
 		r.Sampling = f.sampling(info.Sampling)
 		return out.generate(ctx, recordedModel{model, f.recorder}, r)
 	})
-	if _, tooLong := errors.AsType[*bigmoe.TooLongError](err); tooLong {
-		err = fmt.Errorf("%w with -c", err)
-	}
 	return errors.Join(err, out.finish(err))
 }

@@ -25,10 +25,13 @@ func (e *MemoryError) Error() string {
 }
 
 // TooLongError is a RequestError's cause when a prompt leaves no room for an answer.
-type TooLongError struct{ Tokens, Context int }
+type TooLongError struct {
+	Tokens, Context int
+	Bound           ContextBound
+}
 
 func (e *TooLongError) Error() string {
-	return fmt.Sprintf("the prompt is too long: it has %d tokens and the context holds %d, answer included; shorten it or raise the context", e.Tokens, e.Context)
+	return fmt.Sprintf("the prompt is too long: it has %d tokens and the context holds %d, answer included; shorten it%s", e.Tokens, e.Context, e.Bound.Remedy())
 }
 
 // ErrClosed is returned by a model that has been closed.

@@ -1,6 +1,10 @@
 package base
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
 
 // Lossy trades quality for speed. Its zero value changes nothing.
 type Lossy struct {
@@ -15,6 +19,20 @@ type Lossy struct {
 	// router's own first two, by this share of the layer's usual range of scores
 	// (Skliar et al., arXiv 2412.00099). It applies to generated tokens.
 	CacheAware float64
+	// CacheTypeK and CacheTypeV quantise the context's keys and values, so that a longer one fits.
+	// Each is one of CacheTypes, or empty for "f16", which is lossless.
+	CacheTypeK, CacheTypeV string
+}
+
+// CacheTypes are the types that a context can be held in, from the largest to the smallest.
+var CacheTypes = []string{"f16", "q8_0", "q5_1", "q5_0", "q4_1", "q4_0", "iq4_nl"}
+
+// CacheType returns a type's name as CacheTypes spells it, or "" for the lossless one.
+func CacheType(name string) string {
+	if name = strings.ToLower(strings.TrimSpace(name)); name == CacheTypes[0] {
+		return ""
+	}
+	return name
 }
 
 // NeedsCache reports whether routing depends on what is cached.
@@ -30,6 +48,11 @@ func (l Lossy) Check() error {
 		return fmt.Errorf("the threshold for dropping cold experts must be between 0 and 1, not %g", l.DropCold)
 	case !share(l.CacheAware):
 		return fmt.Errorf("the strength of cache-aware routing must be between 0 and 1, not %g", l.CacheAware)
+	}
+	for _, name := range []string{CacheType(l.CacheTypeK), CacheType(l.CacheTypeV)} {
+		if name != "" && !slices.Contains(CacheTypes, name) {
+			return fmt.Errorf("the context cannot be held as %.20q; choose one of %s", name, strings.Join(CacheTypes, ", "))
+		}
 	}
 	return nil
 }

@@ -26,7 +26,7 @@ type Request struct {
 	Schema                      json.RawMessage
 	NoReuse, ComputeLast, Trace bool
 	OnEvent                     func(Event)
-	Client                      string
+	Conversation, Client        string
 	OnWait                      func(ahead int)
 }
 

@@ -23,7 +23,7 @@ type Config struct {
 
 	// Open calls these in this order, and again if it starts again. Each may be nil. The first two
 	// come before any weight is read, and may refuse the model or change what they are given.
-	Outlined func(o Outline, context *int) error
+	Outlined func(o Outline, r *plan.Request) error
 	Planned  func(*base.Plan) error
 	Progress base.Progress
 

@@ -31,6 +31,10 @@ type Engine struct {
 	kernels []string        // of ours, that serve
 	memory  []offheap.Block // of the dense weights
 
+	length          int // tokens held
+	touched         int // tokens whose memory may be in use
+	checkpointBytes int64
+
 	// These are nil without streaming.
 	queue        *flash.Queue
 	cache        *expertcache.Cache
@@ -73,6 +77,7 @@ func (e *Engine) decode(ctx context.Context, phase base.Phase, tokens []llama.To
 		return base.Step{}, err
 	}
 	before := e.read()
+	e.grow(e.length + len(tokens))
 	stop := func(error) { e.context.Abort(true) }
 	e.context.Abort(false)
 	if e.seam != nil {
@@ -96,6 +101,9 @@ func (e *Engine) decode(ctx context.Context, phase base.Phase, tokens []llama.To
 	}
 	if changed := e.file.Unchanged(); changed != nil { // no token may come of bytes that changed under a read
 		err = changed
+	}
+	if err == nil {
+		e.length += len(tokens)
 	}
 	return e.step(before, e.read(), phase, len(tokens)), err
 }

@@ -32,11 +32,15 @@ func (e *Engine) Info() base.Info {
 	add("model_bytes", info.Size)
 	add("lossless", info.Lossless)
 	if l := info.Lossy; !info.Lossless {
-		add("n_expert_used", e.layers[0].Used)
+		if len(e.layers) > 0 {
+			add("n_expert_used", e.layers[0].Used)
+		}
 		add("drop_cold_experts", l.DropCold)
 		add("drop_in_prefill", l.DropInPrefill)
 		add("drop_rescale", !l.DropNoRescale)
 		add("cache_aware", l.CacheAware)
+		add("cache_type_k", llama.CacheType(l.CacheTypeK))
+		add("cache_type_v", llama.CacheType(l.CacheTypeV))
 	}
 	add("stream", !p.Stock)
 	add("threads", p.Threads)

@@ -16,6 +16,7 @@ func (e *Engine) lossy() base.Lossy {
 	if l.ExpertsUsed == e.metadata("expert_used_count") {
 		l.ExpertsUsed = 0
 	}
+	l.CacheTypeK, l.CacheTypeV = base.CacheType(l.CacheTypeK), base.CacheType(l.CacheTypeV)
 	if l.DropCold == 0 {
 		l.DropInPrefill, l.DropNoRescale = false, false
 	}
@@ -57,7 +58,7 @@ func (e *Engine) overrideExpertsUsed() error {
 // checkLayers refuses lossy options that the surveyed layers would ignore.
 func (e *Engine) checkLayers() error {
 	switch l := e.lossy(); {
-	case l != (base.Lossy{}) && len(e.layers) == 0:
+	case (l.ExpertsUsed != 0 || l.NeedsCache()) && len(e.layers) == 0:
 		return errors.New("the model has no experts for a lossy option to act on")
 	case l.ExpertsUsed != 0 && slices.ContainsFunc(e.layers, func(layer base.Layer) bool { return layer.Used != l.ExpertsUsed }):
 		return errors.New("the number of experts that this model uses cannot be changed")

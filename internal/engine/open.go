@@ -71,7 +71,7 @@ func (e *Engine) bringUp(ctx context.Context) error {
 		return fmt.Errorf("%s: its context_length or sliding_window is over two billion tokens; download it again", path)
 	}
 	if c.Outlined != nil {
-		if err := c.Outlined(Outline{path, m.ChatTemplate(), m.Vocab, m.TrainedContext(), e.lossy()}, &c.Context); err != nil {
+		if err := c.Outlined(Outline{path, m.ChatTemplate(), m.Vocab, m.TrainedContext(), e.lossy()}, &c.Request); err != nil {
 			return err
 		}
 	}
@@ -99,7 +99,7 @@ func (e *Engine) load(ctx context.Context) (err error) {
 	if e.files, err = e.file.OpenFiles(options); err != nil {
 		return err
 	}
-	params := llama.ContextParams{Length: e.plan.Context, Batch: e.plan.Batch, Threads: e.plan.Threads, AllLogits: e.config.AllLogits}
+	var hook llama.Hook
 	if e.plan.Stock {
 		stock, err := llama.LoadStock(e.file.Shards, e.overrides())
 		if err != nil {
@@ -114,10 +114,21 @@ func (e *Engine) load(ctx context.Context) (err error) {
 		if err := e.loadDense(ctx); err != nil {
 			return err
 		}
-		params.Hook = e.seam
+		hook = e.seam
 	}
-	if e.context, err = e.model.NewContext(params); err != nil {
-		return fmt.Errorf("create a context of %d tokens for %s: %w", params.Length, e.file.Shards[0], err)
+	err = e.reserving(func() (err error) {
+		params := e.contextParams(e.plan.Context, e.plan.Batch, e.plan.Threads)
+		params.Hook, params.Eager = hook, e.config.Stock && e.config.AllLogits // what the gates compare with has nothing of ours
+		if e.context, err = e.model.NewContext(params); err == nil {
+			if err = machine.CheckLimits(); err != nil {
+				e.context.Close()
+				e.context = nil
+			}
+		}
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("create a context of %d tokens for %s: %w", e.plan.Context, e.file.Shards[0], err)
 	}
 	return errors.Join(e.checkRoom(), e.checkRouters(ctx))
 }

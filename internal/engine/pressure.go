@@ -16,6 +16,8 @@ import (
 // A cache that makes the system swap is many times slower than a smaller one.
 type governor struct {
 	reserve, least, most int64
+	size                 int64 // that the cache was last given
+	grown                int64 // the context, beyond the plan's short one
 	fixed                int64 // planned beside the cache, and counted by the OS as this process's
 	limit                int64 // the user's cap on the process, or 0
 	checked, changed     time.Time
@@ -31,7 +33,7 @@ const (
 )
 
 func (e *Engine) newGovernor() governor {
-	g := governor{reserve: e.plan.Reserve, least: e.facts.LeastCache, most: e.cache.Stats().Size, fixed: e.plan.Program + e.plan.State + e.plan.Compute}
+	g := governor{reserve: e.plan.Reserve, least: e.facts.LeastCache, most: e.plan.Cache, size: e.plan.Cache, fixed: e.plan.Program + e.plan.State + e.plan.Compute}
 	if e.plan.DenseWeights == base.Anon {
 		g.fixed, g.limit = g.fixed+e.plan.Dense, e.config.Memory
 	}
@@ -68,23 +70,18 @@ func (e *Engine) Relieve() {
 		return
 	}
 	g.checked = now
-	current, process := e.cache.Stats().Size, machine.Usage()
-	target := g.next(now, current, e.room(current, process), process.Swapped, e.cache.Full())
+	current, process := g.size, machine.Usage()
+	target := g.next(now, current, e.room(current+g.grown, process), process.Swapped, e.cache.Full())
 	if g.limit != 0 && process.RSS != machine.Unmeasured {
 		target = max(g.least, min(target, current+g.limit-capMargin-process.RSS))
 	}
-	if target == current {
-		return
-	}
-	e.stopTouching()
-	e.cache.Resize(target)
-	if target < current && current == g.most {
+	if e.resizeCache(target); target < current && current == g.most {
 		e.config.Notice("memory is short, so the expert cache has shrunk to %s; it grows again when there is room", size.Format(target))
 	}
 }
 
 // room returns what the system will have left once this process has touched all that it
-// has planned, with a cache of that size. Two programs that start together both see
+// has planned, with a cache and a grown context of that size. Two programs that start together both see
 // memory that neither has taken yet, and this makes each give way to the other.
 func (e *Engine) room(cache int64, process machine.Process) int64 {
 	available, err := machine.Available()

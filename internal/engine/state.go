@@ -1,67 +1,126 @@
 package engine
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"time"
 
+	"github.com/bigmoe/bigmoe/internal/engine/plan"
 	"github.com/bigmoe/bigmoe/internal/llama"
 	"github.com/bigmoe/bigmoe/internal/sys/offheap"
 )
 
-// A Checkpoint is a copy of the part of the state that cannot be cut back. It must be freed.
+// A Checkpoint is a copy of the part of the state that cannot be cut back. Its engine must Drop it.
 type Checkpoint struct {
-	Position int // 0 when unused
-	state    []byte
+	Position int
+	State    []byte
 	memory   offheap.Buffer // in the Go heap, it would let as much garbage pile up
 }
-
-// Free returns its memory to the OS.
-func (c *Checkpoint) Free() { c.memory.Free() }
 
 // NeedsCheckpoints reports whether the model can go back only to a checkpoint, as with recurrent layers or a sliding window.
 func (e *Engine) NeedsCheckpoints() bool { return e.model.Recurrent() || e.model.Window() > 0 }
 
-// Checkpoint overwrites c with the present state, which is of position tokens.
-func (e *Engine) Checkpoint(c *Checkpoint, position int) {
-	c.Position, c.state = position, e.context.Checkpoint(&c.memory)
+// NewCheckpoint returns an empty checkpoint of that size, for the caller to fill.
+func (e *Engine) NewCheckpoint(position, size int) *Checkpoint {
+	e.checkpointBytes += int64(size)
+	e.shareMemory()
+	c := &Checkpoint{Position: position}
+	c.State = offheap.Slice[byte](&c.memory, size)
+	return c
 }
 
-// Rewind goes back to position n if the model can, or else to c, or else to the start, and returns where it is.
-func (e *Engine) Rewind(n int, c Checkpoint) int {
+// Checkpoint copies the present state.
+func (e *Engine) Checkpoint() *Checkpoint {
+	c := e.NewCheckpoint(e.length, e.context.CheckpointSize())
+	e.context.Checkpoint(c.State)
+	return c
+}
+
+// Drop frees a checkpoint. The cache gets its memory when the context next changes, as another checkpoint usually follows.
+func (e *Engine) Drop(c *Checkpoint) {
+	e.checkpointBytes -= int64(len(c.State))
+	c.memory.Free()
+}
+
+// Rewind goes back to position n if the model can, or else to c, which may be nil, or else to the start. It returns where it is.
+func (e *Engine) Rewind(n int, c *Checkpoint) int {
 	switch {
-	case !e.NeedsCheckpoints() && e.context.Truncate(n):
-		return n
-	case c.Position > 0 && e.context.Restore(c.state, c.Position):
-		return c.Position
+	case n > 0 && !e.NeedsCheckpoints() && e.context.Truncate(n):
+		e.length = n
+	case c != nil && e.context.Restore(c.State, c.Position):
+		e.length = c.Position
+	default:
+		e.context.Clear()
+		e.length = 0
 	}
-	e.Clear()
-	return 0
+	e.shrink()
+	return e.length
 }
 
 // Clear forgets every token.
-func (e *Engine) Clear() { e.context.Clear() }
+func (e *Engine) Clear() { e.Rewind(0, nil) }
 
-// StateSize returns about how many bytes Save would write.
-func (e *Engine) StateSize() int64 { return e.context.StateSize() }
+// Rows describes the state where it lies, but for what a checkpoint holds.
+func (e *Engine) Rows() (llama.Rows, error) { return e.context.Rows(e.length, e.NeedsCheckpoints()) }
 
-// Save writes the state, which is of tokens, to a file.
-func (e *Engine) Save(path string, tokens []llama.Token) error { return e.context.Save(path, tokens) }
+// Unfold replaces the state with one of that many tokens, whose frame came from Rows, and has fill write its
+// parts. The caller must then Rewind, to a checkpoint if the model needs one. After an error the engine holds nothing.
+func (e *Engine) Unfold(tokens int, frame []byte, fill func(parts [][]byte) error) error {
+	return e.replace(tokens, func() error {
+		parts, err := e.context.Unfold(frame)
+		if err != nil {
+			return err
+		}
+		return fill(parts)
+	})
+}
 
-// Restore replaces the state with one of tokens that Save wrote. After an error the engine holds nothing.
-func (e *Engine) Restore(path string, tokens []llama.Token) error {
-	err := e.context.Load(path, tokens)
+// Load replaces the state with that of tokens in a file of llama.cpp's. After an error the engine holds nothing.
+func (e *Engine) Load(path string, tokens []llama.Token) error {
+	return e.replace(len(tokens), func() error { return e.context.Load(path, tokens) })
+}
+
+func (e *Engine) replace(tokens int, load func() error) error {
+	e.context.Clear()
+	e.length = tokens
+	e.shrink()
+	e.grow(tokens)
+	err := load()
 	if err != nil {
 		e.Clear()
 	}
 	return err
 }
 
-// StateKeys names all that a saved state depends on: now, and as version 1 of the store did,
-// which holds only where untouchedSince says that the files are older than the state.
-func (e *Engine) StateKeys() (key, keyV1 string, untouchedSince func(time.Time) bool) {
-	hash := func(identity []string) string { // the context's length decides how some models scale positions
-		return fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, identity, llama.Version(), llama.CPUVariant(), e.plan.Context, e.lossy().ExpertsUsed)))
+// RealPath returns that of the model's first file.
+func (e *Engine) RealPath() string { return e.file.RealPath() }
+
+// StateKey names all that a stored state depends on.
+func (e *Engine) StateKey() string {
+	l := e.lossy()
+	return hash(e.files.Identity(), llama.Version(), llama.CPUVariant(), e.longRope(e.plan.Context), l.ExpertsUsed, " k", l.CacheTypeK, " v", l.CacheTypeV)
+}
+
+// OwnsVersion1 reports whether a state that the first release stored under key, at that time, is right for this engine.
+// Its key knew a model by size and date alone, and held the context's length, which is found by trying each.
+func (e *Engine) OwnsVersion1(key string, stored time.Time) bool {
+	l, identity := e.lossy(), e.files.IdentityV1()
+	if l.CacheTypeK+l.CacheTypeV != "" || !e.files.UntouchedSince(stored) {
+		return false
 	}
-	return hash(e.files.Identity()), hash(e.files.IdentityV1()), e.files.UntouchedSince
+	for length := plan.ContextUnit; length <= 1<<20; length += plan.ContextUnit {
+		if key == hash(identity, llama.Version(), llama.CPUVariant(), length, l.ExpertsUsed) {
+			return e.longRope(length) == e.longRope(e.plan.Context)
+		}
+	}
+	return false
+}
+
+func hash(values ...any) string { return fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, values...))) }
+
+// longRope reports whether llama.cpp scales positions in a context of that length by a model's second set of factors, as for Phi.
+func (e *Engine) longRope(length int) bool {
+	_, hasTwo := e.file.Tensors["rope_factors_long.weight"]
+	return hasTwo && length > cmp.Or(e.metadata("rope.scaling.original_context_length"), e.facts.TrainedContext)
 }

@@ -29,22 +29,19 @@ func (e *Engine) makePlan() error {
 	}
 	resident := max(0, machine.Usage().RSS)
 	e.plan, err = plan.Make(e.config.Request, e.facts, facts, resident)
-	if err != nil || e.plan.Stock || e.plan.Context <= plan.DefaultContext {
+	if err != nil || e.plan.Context <= plan.UsualContext {
 		return err
 	}
-	if err := e.measureLongContext(); err != nil {
+	// In a short context, attention's scratch memory reuses the feed-forward's, and its growth does not show.
+	err = e.reserving(func() error {
+		long, err := graph.NewSurvey(e.model).Measure(e.contextParams(e.plan.Context, plan.BaseBatch, 1), 1)
+		e.facts.Compute.PerToken = max(e.facts.Compute.PerToken, long.Compute/int64(e.plan.Context))
+		return err
+	})
+	if err != nil {
 		return fmt.Errorf("%s: %w", e.file.Shards[0], err)
 	}
 	e.plan, err = plan.Make(e.config.Request, e.facts, facts, resident)
-	return err
-}
-
-// measureLongContext corrects the compute buffers' size once the context is known to fit. In
-// a short one, attention's scratch memory reuses the feed-forward's, and its growth does not show.
-func (e *Engine) measureLongContext() error {
-	params := llama.ContextParams{Length: e.plan.Context, Batch: plan.BaseBatch, Threads: 1, AllLogits: e.config.AllLogits}
-	long, err := graph.NewSurvey(e.model).Measure(params, 1)
-	e.facts.Compute = plan.Line{Fixed: long.Compute}
 	return err
 }
 
@@ -64,13 +61,12 @@ func (e *Engine) survey() error {
 	return e.checkLayers()
 }
 
-// measureContext finds a context's size from two short ones, since llama.cpp
-// touches all of a context as it creates it, and the real one may not fit.
+// measureContext finds a context's size from two short ones, before it is known how long the real one can be.
 func (e *Engine) measureContext(survey *graph.Survey) error {
 	// Past the sliding window, if the context reaches that far, growth is linear.
-	short := offheap.RoundUp(min(e.model.Window()+plan.BaseBatch, cmp.Or(e.config.Context, plan.DefaultContext)), plan.BaseBatch)
+	short := offheap.RoundUp(min(e.model.Window()+plan.BaseBatch, plan.UsualContext), plan.BaseBatch)
 	const further = plan.ContextUnit
-	params := llama.ContextParams{Length: short, Batch: plan.BaseBatch, Threads: 1, AllLogits: e.config.AllLogits}
+	params := e.contextParams(short, plan.BaseBatch, 1)
 	a, err := survey.Measure(params, plan.BaseBatch/8)
 	if err != nil {
 		return err
@@ -85,7 +81,7 @@ func (e *Engine) measureContext(survey *graph.Survey) error {
 		return plan.Line{Fixed: max(0, a-perToken*int64(short)), PerToken: perToken}
 	}
 	e.facts.State, e.facts.Compute = line(a.State, b.State), line(a.Compute, b.Compute)
-	e.facts.TrainedContext, e.facts.Window = e.model.TrainedContext(), e.model.Window()
+	e.facts.TrainedContext, e.facts.Window, e.facts.NeedsCheckpoints = e.model.TrainedContext(), e.model.Window(), e.NeedsCheckpoints()
 	return nil
 }
 

@@ -26,12 +26,12 @@ func Verify(ctx context.Context, path string, config Config, prompt, generate in
 	if config.Lossy.NeedsCache() {
 		return base.Verdict{}, errors.New("stock llama.cpp has no routing that depends on a cache to compare with: use bigmoe quality")
 	}
-	config.AllLogits, config.Poison, config.Context = true, true, prompt+generate
+	config.AllLogits, config.Poison, config.Context, config.Expect = true, true, prompt+generate, prompt+generate
 	if config.Batch == 0 {
 		config.Batch = min(prompt, 512)
 	}
 	stock := Config{AllLogits: true, Lossy: config.Lossy}
-	stock.Stock, stock.Context, stock.Batch, stock.Threads = true, config.Context, config.Batch, config.Threads
+	stock.Stock, stock.Context, stock.Expect, stock.Batch, stock.Threads = true, config.Context, config.Expect, config.Batch, config.Threads
 	e, err := Open(ctx, path, stock)
 	if err != nil {
 		return base.Verdict{}, err

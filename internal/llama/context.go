@@ -13,8 +13,10 @@ import (
 // ContextParams are the settings of a context; the rest are llama.cpp's defaults.
 type ContextParams struct {
 	Length, Batch, Threads int
-	AllLogits              bool // Decode may be asked for every token's logits
-	Hook                   Hook // nil for stock behaviour
+	AllLogits              bool   // Decode may be asked for every token's logits
+	Keys, Values           string // the types that they are held in, if not F16
+	Eager                  bool   // llama.cpp allocates the context as it would alone, and touches all of it
+	Hook                   Hook   // nil for stock behaviour
 }
 
 // A Hook takes part in a context's graphs.
@@ -34,6 +36,7 @@ type Context struct {
 	fresh      bool
 	abortFlag  uintptr
 	outputs    []int8
+	scratch    Buffer // the compute buffer of the latest graph that a hook saw
 	decoder    thread // OpenMP has a team of workers for each caller
 }
 
@@ -58,6 +61,8 @@ func (m *Model) NewContext(cp ContextParams) (*Context, error) {
 	set(&p, fields, "n_threads", int32(cp.Threads))
 	set(&p, fields, "n_threads_batch", int32(cp.Threads))
 	set(&p, fields, "swa_full", false) // as in llama.cpp's own programs
+	set(&p, fields, "type_k", CacheType(cp.Keys))
+	set(&p, fields, "type_v", CacheType(cp.Values))
 	if !cp.AllLogits {
 		set(&p, fields, "n_outputs_max", uint32(1))
 	}
@@ -74,7 +79,12 @@ func (m *Model) NewContext(cp ContextParams) (*Context, error) {
 		}
 	}
 	var err error
-	ctx.handle, err = explained(func() uintptr { return c.contextNew(m.handle, p) })
+	ctx.handle, err = explained(func() uintptr {
+		if !cp.Eager {
+			defer allocateSparsely()()
+		}
+		return c.contextNew(m.handle, p)
+	})
 	if err == nil && !cp.AllLogits && c.memory(ctx.handle) == 0 { // llama.cpp would abort in Decode
 		err = ErrNotGenerative
 	}
@@ -107,6 +117,9 @@ func (ctx *Context) Decode(tokens []Token, outputs int) error {
 	ctx.decoder.run(func() {
 		status = c.decode(ctx.handle, batch{nTokens: int32(len(tokens)), token: &tokens[0], logits: &ctx.outputs[0]})
 	})
+	if status != 0 {
+		ctx.scratch = 0 // it may have been replaced unseen
+	}
 	switch status {
 	case 0:
 		return nil
@@ -144,6 +157,9 @@ var (
 		if node.padding[0] == 0 { // ggml clears the padding of a new node
 			node.padding[0] = 1
 			ctx := contexts.get(id)
+			if node.ViewSrc == nil {
+				ctx.scratch = node.Buffer()
+			}
 			ctx.hook.Visit(ctx, node, ctx.fresh)
 			ctx.fresh = false
 		}

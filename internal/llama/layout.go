@@ -24,7 +24,7 @@ var releases = []release{{
 	},
 	context: offsets{
 		"n_ctx": 0, "n_batch": 4, "n_ubatch": 8, "n_outputs_max": 20, "n_threads": 28, "n_threads_batch": 32,
-		"cb_eval": 88, "cb_eval_user_data": 96, "abort_callback": 120, "abort_callback_data": 128, "swa_full": 140,
+		"cb_eval": 88, "cb_eval_user_data": 96, "type_k": 104, "type_v": 108, "abort_callback": 120, "abort_callback_data": 128, "swa_full": 140,
 	},
 }}
 
@@ -128,6 +128,13 @@ type bufferType struct {
 	getName, allocBuffer, allocBufferN, getAlignment uintptr
 	getMaxSize, getAllocSize, getAllocSizeN, isHost  uintptr
 	device, context                                  uintptr
+}
+
+// bufferCalls is the start of struct ggml_backend_buffer, of the same interface.
+type bufferCalls struct {
+	free, getBase, initTensor, memsetTensor, setTensor, getTensor uintptr
+	setTensor2D, getTensor2D, copyTensor, clear, reset            uintptr
+	buft                                                          *bufferType
 }
 
 // customParams is what ggml_custom_4d writes to a node's op_params.

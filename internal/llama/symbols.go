@@ -42,7 +42,6 @@ var c struct {
 	stateSize     func(ctx uintptr, seq int32, flags uint32) uintptr                                         `c:"llama_state_seq_get_size_ext"`
 	stateGet      func(ctx uintptr, out *byte, size uintptr, seq int32, flags uint32) uintptr                `c:"llama_state_seq_get_data_ext"`
 	stateSet      func(ctx uintptr, in *byte, size uintptr, seq int32, flags uint32) uintptr                 `c:"llama_state_seq_set_data_ext"`
-	stateSave     func(ctx uintptr, path string, seq int32, tokens *Token, n uintptr) uintptr                `c:"llama_state_seq_save_file"`
 	stateLoad     func(ctx uintptr, path string, seq int32, tokens *Token, room uintptr, n *uintptr) uintptr `c:"llama_state_seq_load_file"`
 
 	samplerGreedy    func() uintptr                                                        `c:"llama_sampler_init_greedy"`
@@ -56,30 +55,32 @@ var c struct {
 	samplerAccept    func(sampler uintptr, t Token)                                        `c:"llama_sampler_accept"`
 	samplerFree      func(sampler uintptr)                                                 `c:"llama_sampler_free"`
 
-	ggmlInit     func(p initParams) uintptr                                                                 `c:"ggml_init"`
-	ggmlFree     func(ctx uintptr)                                                                          `c:"ggml_free"`
-	getNoAlloc   uintptr                                                                                    `c:"ggml_get_no_alloc"`
-	setNoAlloc   func(ctx uintptr, on bool)                                                                 `c:"ggml_set_no_alloc"`
-	opName       func(op Op) string                                                                         `c:"ggml_op_name"`
-	unaryName    func(op int32) string                                                                      `c:"ggml_unary_op_name"`
-	typeName     func(t Type) string                                                                        `c:"ggml_type_name"`
-	typeSize     func(t Type) uintptr                                                                       `c:"ggml_type_size"`
-	blockLen     func(t Type) int64                                                                         `c:"ggml_blck_size"`
-	quantize     func(t Type, in *float32, out *byte, start, rows, cols int64, importance *float32) uintptr `c:"ggml_quantize_chunk"`
-	needsWeights func(t Type) bool                                                                          `c:"ggml_quantize_requires_imatrix"`
-	graphNew     func(ctx, size uintptr, grads bool) uintptr                                                `c:"ggml_new_graph_custom"`
-	graphClear   uintptr                                                                                    `c:"ggml_graph_clear"`
-	graphAdd     uintptr                                                                                    `c:"ggml_graph_add_node"`
-	graphCompute uintptr                                                                                    `c:"ggml_backend_graph_compute"`
-	register     func(backend uintptr)                                                                      `c:"ggml_backend_register"`
-	unload       func(backend uintptr)                                                                      `c:"ggml_backend_unload"`
-	registered   func() int                                                                                 `c:"ggml_backend_reg_count"`
-	registeredAt func(i int) uintptr                                                                        `c:"ggml_backend_reg_get"`
-	backendOf    func(device uintptr) uintptr                                                               `c:"ggml_backend_dev_backend_reg"`
-	backendFree  func(backend uintptr)                                                                      `c:"ggml_backend_free"`
-	deviceByType func(kind int32) uintptr                                                                   `c:"ggml_backend_dev_by_type"`
-	bufferAt     func(base unsafe.Pointer, size uintptr) uintptr                                            `c:"ggml_backend_cpu_buffer_from_ptr"`
-	bufferSize   func(buffer uintptr) uintptr                                                               `c:"ggml_backend_buffer_get_size"`
+	ggmlInit      func(p initParams) uintptr                                                                 `c:"ggml_init"`
+	ggmlFree      func(ctx uintptr)                                                                          `c:"ggml_free"`
+	getNoAlloc    uintptr                                                                                    `c:"ggml_get_no_alloc"`
+	setNoAlloc    func(ctx uintptr, on bool)                                                                 `c:"ggml_set_no_alloc"`
+	opName        func(op Op) string                                                                         `c:"ggml_op_name"`
+	unaryName     func(op int32) string                                                                      `c:"ggml_unary_op_name"`
+	typeName      func(t Type) string                                                                        `c:"ggml_type_name"`
+	typeSize      func(t Type) uintptr                                                                       `c:"ggml_type_size"`
+	blockLen      func(t Type) int64                                                                         `c:"ggml_blck_size"`
+	quantize      func(t Type, in *float32, out *byte, start, rows, cols int64, importance *float32) uintptr `c:"ggml_quantize_chunk"`
+	needsWeights  func(t Type) bool                                                                          `c:"ggml_quantize_requires_imatrix"`
+	graphNew      func(ctx, size uintptr, grads bool) uintptr                                                `c:"ggml_new_graph_custom"`
+	graphClear    uintptr                                                                                    `c:"ggml_graph_clear"`
+	graphAdd      uintptr                                                                                    `c:"ggml_graph_add_node"`
+	graphCompute  uintptr                                                                                    `c:"ggml_backend_graph_compute"`
+	register      func(backend uintptr)                                                                      `c:"ggml_backend_register"`
+	unload        func(backend uintptr)                                                                      `c:"ggml_backend_unload"`
+	registered    func() int                                                                                 `c:"ggml_backend_reg_count"`
+	registeredAt  func(i int) uintptr                                                                        `c:"ggml_backend_reg_get"`
+	backendOf     func(device uintptr) uintptr                                                               `c:"ggml_backend_dev_backend_reg"`
+	backendFree   func(backend uintptr)                                                                      `c:"ggml_backend_free"`
+	deviceByType  func(kind int32) uintptr                                                                   `c:"ggml_backend_dev_by_type"`
+	bufferAt      func(base unsafe.Pointer, size uintptr) uintptr                                            `c:"ggml_backend_cpu_buffer_from_ptr"`
+	bufferSize    func(buffer uintptr) uintptr                                                               `c:"ggml_backend_buffer_get_size"`
+	bufferBase    func(buffer uintptr) *byte                                                                 `c:"ggml_backend_buffer_get_base"`
+	cpuBufferType func() *bufferType                                                                         `c:"ggml_backend_cpu_buffer_type"`
 
 	ggufOpen         func(path string, p ggufParams) uintptr    `c:"gguf_init_from_file"`
 	ggufFree         func(file uintptr)                         `c:"gguf_free"`

@@ -16,6 +16,9 @@ const (
 	F32     Type = 0
 	F16     Type = 1
 	Q4_0    Type = 2
+	Q4_1    Type = 3
+	Q5_0    Type = 6
+	Q5_1    Type = 7
 	Q8_0    Type = 8
 	Q2_K    Type = 10
 	Q3_K    Type = 11
@@ -79,4 +82,10 @@ func (t Type) Quantize(weights []float32, cols int) []byte {
 	out := make([]byte, t.RowBytes(len(weights)))
 	c.quantize(t, &weights[0], &out[0], 0, int64(len(weights)/cols), int64(cols), unsafe.SliceData(importance))
 	return out
+}
+
+// CacheType returns the type that ggml calls name among those that a context can be held in, or else F16.
+func CacheType(name string) Type {
+	types := []Type{F16, Q8_0, Q5_1, Q5_0, Q4_1, Q4_0, IQ4_NL}
+	return types[max(0, slices.IndexFunc(types, func(t Type) bool { return t.String() == name }))]
 }

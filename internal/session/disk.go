@@ -1,7 +1,6 @@
 package session
 
 import (
-	"cmp"
 	"errors"
 	"slices"
 
@@ -10,116 +9,221 @@ import (
 	"github.com/bigmoe/bigmoe/internal/llama"
 	"github.com/bigmoe/bigmoe/internal/session/statestore"
 	"github.com/bigmoe/bigmoe/internal/sys/machine"
-	"github.com/bigmoe/bigmoe/internal/sys/paths"
 )
 
-// The fewest tokens that are worth a write to the disk, and a read from it.
-const worthStoring, worthLoading = 256, 64
+const (
+	// The fewest tokens that are worth a write to the disk, and a read from it.
+	worthStoring, worthLoading = 256, 64
+	// rowsAtATime bounds what a long prompt loses to a crash.
+	rowsAtATime = 1024
+)
 
 // store returns where long prefixes are kept, or nil.
 func (c Config) store(e *engine.Engine) *statestore.Store {
 	// Routing by the cache must not depend on what an earlier process left behind.
-	if c.NoStateStore || c.Only != nil || c.Lossy.NeedsCache() {
+	if !c.reuses() || c.NoStateStore || c.Lossy.NeedsCache() {
 		return nil
 	}
-	s := &statestore.Store{Dir: c.StateDir, Limit: cmp.Or(c.StateLimit, 4<<30)}
-	if s.Key, s.KeyV1, s.UntouchedSince = e.StateKeys(); s.Dir == "" {
-		var err error
-		if s.Dir, err = paths.InCache("states"); err != nil {
-			c.Notice("prompts will not be kept across restarts: %v", err)
-			return nil
-		}
+	folder, err := statestore.FolderAt(c.StateDir)
+	if err != nil {
+		c.Notice("prompts will not be kept across restarts: %v", err)
+		return nil
 	}
-	return s
+	return &statestore.Store{Folder: folder, Key: e.StateKey(), Model: e.RealPath(), Limit: c.StateLimit, OwnsV1: e.OwnsVersion1}
 }
 
-// dueForStoring spaces saves out as a conversation grows, since each writes all of it.
-func (h *history) dueForStoring() bool {
-	return len(h.tokens)-h.stored >= max(worthStoring, len(h.tokens)/4)
+// reuses reports whether any state will be used again: by a later request, or by a later run that was given a folder.
+func (c Config) reuses() bool { return c.Only == nil || c.StateDir != "" && !c.NoStateStore }
+
+// disk is what a history remembers of its writes.
+type disk struct {
+	notice   func(format string, args ...any)
+	failing  bool // the last one failed, and the user has been told
+	rowBytes int  // of one token
 }
 
-// endTurn is called when a request is over.
-func (h *history) endTurn() {
-	if !h.checkpointed && h.dueForStoring() {
-		h.save()
+func (d *disk) wrote(err error) bool {
+	if err != nil && !d.failing && !errors.Is(err, statestore.ErrTooLarge) {
+		d.notice("new prompts will not be kept across restarts while this lasts: %v", machine.NameLimit(err))
 	}
+	d.failing = err != nil
+	return err == nil
 }
 
-// park stores the conversation before it is closed or displaced, and may go back in it, but not before keep.
-func (h *history) park(keep int) {
-	stored := h.stored
-	h.save()
-	if len(h.checkpoints) == 0 || h.store == nil {
-		return
-	}
-	// A state that ends in the answer is of no use if the template rewrites that, as most do with reasoning.
-	if turn := h.checkpoints[turnSlot].Position; turn >= keep && turn-stored >= worthStoring && turn < len(h.tokens) {
-		h.rewind(turn, true)
-		h.stored = min(stored, len(h.tokens))
-		h.save()
-	}
+func (h *history) find(tokens []llama.Token) statestore.Path {
+	return h.store.Find(tokens, h.plan.Context)
 }
 
-// save stores what the history holds, if enough of it is not stored yet.
-func (h *history) save() {
-	if h.store == nil || len(h.tokens)-h.stored < worthStoring || h.engine.Changed() {
+// saveRows stores those that the store lacks. A model whose rows cannot be shared writes
+// all of them each time, so unless it is urgent that waits until they have grown by a quarter.
+func (h *history) saveRows(urgent bool) {
+	n := h.len()
+	if h.store == nil || h.secret || n < worthStoring || h.stored == n || h.engine.Changed() {
 		return
 	}
-	older := h.store.Entries()
-	err := h.store.Put(h.tokens, h.engine.StateSize(), func(path string) error { return h.engine.Save(path, h.tokens) })
-	if errors.Is(err, statestore.ErrTooLarge) {
-		return
-	} else if err != nil {
-		if !h.cannotStore {
-			h.notice("new prompts will not be kept across restarts while this lasts: %v", machine.NameLimit(err))
-		}
-		h.cannotStore = true
+	rows, err := h.engine.Rows()
+	if err == nil && !rows.ByToken && n-h.stored < worthStoring || !rows.ByToken && !urgent && n-h.stored < n/4 {
 		return
 	}
-	h.stored, h.cannotStore = len(h.tokens), false
-	for _, e := range older {
-		if n := prompt.Shared(e.Tokens, h.tokens); n == len(e.Tokens) && (!h.checkpointed || n == len(h.tokens)) {
-			e.Remove() // the new entry can do all that this one could
-		}
+	h.rowBytes = 0
+	for _, part := range rows.Parts {
+		h.rowBytes += len(part) / n
+	}
+	path := h.find(h.tokens)
+	if from := path.Longest(h.cut); err == nil && from < n {
+		err = h.store.PutRows(path, from, rows, h.owner)
+	}
+	if h.wrote(err) {
+		h.stored = n
 	}
 }
 
-// loadBetter replaces the state with a stored one that covers much more of tokens.
-func (h *history) loadBetter(tokens []llama.Token) {
-	if h.store == nil || len(tokens)-len(h.tokens) < worthLoading {
-		return
+// checkpointSpacing returns the tokens between two checkpoints that are written while a conversation is
+// busy. Each is written whole, so they are kept to a fraction of the rows, but a crash must not cost too many.
+func (h *history) checkpointSpacing(c *checkpoint) int {
+	return min(max(worthStoring, 4*len(c.State)/max(1, h.rowBytes)), 8192)
+}
+
+// saveCheckpoint stores c, if it is at least gain tokens beyond the last one on disk, and reports whether it is there.
+func (h *history) saveCheckpoint(c *checkpoint, gain int) bool {
+	if h.store == nil || c.secret || c.Position < max(gain, worthStoring) {
+		return false
 	}
-	covers := func(e statestore.Entry) int {
-		if n := prompt.Shared(e.Tokens, tokens); !h.checkpointed || n == len(e.Tokens) {
-			return n
-		}
-		return 0
+	path := h.find(c.tokens)
+	if len(path.Checkpoints) > 0 && c.Position-path.Checkpoints[0].From < gain {
+		return path.Checkpoints[0].From == c.Position
 	}
-	entries := h.store.Entries()
-	slices.SortFunc(entries, func(a, b statestore.Entry) int { return covers(b) - covers(a) })
-	for _, e := range entries {
-		if covers(e)-len(h.tokens) < worthLoading {
-			return
-		}
-		if err := h.load(e); err != nil {
-			h.notice("a stored prompt was ignored: %v", err)
-			continue
-		}
-		h.rewind(covers(e), true)
-		return
+	if path.Covering(c.Position) == nil && c.begins(h.tokens) {
+		h.saveRows(true)
+		path = h.find(c.tokens)
+	}
+	return path.Covering(c.Position) != nil && h.wrote(h.store.PutCheckpoint(path, c.State, c.kind == atShared, c.owner))
+}
+
+// park keeps what is needed to come back to the conversation after another.
+func (h *history) park() {
+	if h.saveRows(true); h.stored == h.len() && h.len() > h.turn {
+		h.checkpoint(afterReply, false)
 	}
 }
 
-func (h *history) load(e statestore.Entry) error {
-	path, err := e.Open()
+// flush stores what is needed to come back to each conversation after a restart, where that gains at least so many tokens.
+func (h *history) flush(gain int) {
+	h.park()
+	for _, c := range slices.SortedFunc(slices.Values(h.checkpoints), func(a, b *checkpoint) int { return int(b.kind - a.kind) }) {
+		if c.kind < atTurn {
+			gain = max(gain, worthStoring)
+		}
+		if !h.superseded(c) {
+			h.saveCheckpoint(c, gain)
+		}
+	}
+}
+
+// loadBetter replaces the state with a stored one that covers many more of tokens than have.
+// It also returns how many of them have rows there.
+func (h *history) loadBetter(tokens []llama.Token, have int) (inStore int, loaded bool) {
+	if h.store == nil || len(tokens)-1-have < worthLoading {
+		return 0, false
+	}
+	for range 4 { // a damaged entry is removed, and a shorter one may then serve
+		path := h.find(tokens)
+		n, load := h.bestIn(path, tokens)
+		if inStore = path.Longest(h.cut); n-min(have, h.len()) < worthLoading {
+			break
+		}
+		err := load()
+		if err == nil {
+			h.rewind(n, false)
+			return inStore, true
+		}
+		h.notice("a stored prompt was ignored: %v", err)
+	}
+	return inStore, false
+}
+
+// bestIn returns the furthest position of a prompt that the store can bring the engine to, and what loads it.
+func (h *history) bestIn(path statestore.Path, tokens []llama.Token) (n int, load func() error) {
+	last := len(tokens) - 1
+	var onDisk *statestore.Entry
+	if !h.checkpointed {
+		n = min(path.Longest(h.cut), last)
+	}
+	for _, c := range h.checkpoints {
+		if c.Position > n && c.begins(tokens[:last]) && path.Covering(c.Position) != nil {
+			n = c.Position
+		}
+	}
+	for _, e := range path.Checkpoints {
+		if e.From > n && e.From <= last {
+			n, onDisk = e.From, e
+		}
+	}
+	position := n
+	load = func() error { return h.load(tokens[:position], path.Covering(position), onDisk) }
+	for _, e := range path.V1 {
+		usable := prompt.Shared(e.Tokens, tokens)
+		if usable < e.End() {
+			usable = h.cut(tokens[:usable])
+		}
+		if usable = min(usable, last); usable > n && (!h.checkpointed || usable == e.End()) {
+			n, load = usable, func() error { return h.migrate(e) }
+		}
+	}
+	return n, load
+}
+
+// load makes the engine ready to be rewound to the end of tokens. point may be nil.
+func (h *history) load(tokens []llama.Token, rows, point *statestore.Entry) error {
+	if point != nil {
+		h.makeRoomForCheckpoint()
+		c := &checkpoint{Checkpoint: h.engine.NewCheckpoint(len(tokens), point.CheckpointSize()), tokens: slices.Clone(tokens), kind: atTurn}
+		if err := point.ReadCheckpoint(c.State); err != nil {
+			h.engine.Drop(c.Checkpoint)
+			return err
+		}
+		if h.touch(c); point.Shared {
+			c.kind = atShared
+		}
+	}
+	if prompt.Shared(h.tokens, tokens) == len(tokens) {
+		return nil
+	}
+	frame, err := rows.ReadFrame()
 	if err != nil {
 		return err
 	}
 	h.forget(0)
-	if err := h.engine.Restore(path, e.Tokens); err != nil {
-		e.Remove()
+	if err := h.engine.Unfold(rows.End(), frame, rows.ReadRows); err != nil {
 		return err
 	}
-	h.tokens, h.stored = append(h.tokens, e.Tokens...), len(e.Tokens)
+	h.tokens, h.stored = rows.AllTokens(), rows.End()
 	return nil
+}
+
+// migrate loads a state of version 1, and replaces it with entries of today's kind.
+func (h *history) migrate(e *statestore.Entry) error {
+	file, err := e.FileV1()
+	if err != nil {
+		return err
+	}
+	h.forget(0)
+	if err := h.engine.Load(file, e.Tokens); err != nil {
+		return errors.Join(err, e.Remove())
+	}
+	h.tokens, h.owner, h.secret = slices.Clone(e.Tokens), statestore.Owner{Migrated: true}, false
+	h.saveRows(true)
+	h.checkpoint(atShared, false)
+	if h.stored == h.len() && (!h.checkpointed || h.saveCheckpoint(h.checkpointOf(h.tokens), 1)) {
+		_ = e.Remove() // or it is migrated again, which writes nothing
+	}
+	return nil
+}
+
+// forgetConversation drops a conversation from memory, or every one for "".
+func (h *history) forgetConversation(name string) {
+	h.drop(func(c *checkpoint) bool { return name == "" || c.owner.Conversation == name })
+	if name == "" || h.owner.Conversation == name {
+		h.rewind(0, true)
+	}
 }

@@ -38,7 +38,7 @@ type generation struct {
 func (g *generation) serve(ctx context.Context, s *Session) error {
 	prepare := func(l *loaded) (err error) {
 		g.loaded, g.info, g.start = l, s.info, time.Now()
-		g.prompt, err = l.prompts.build(ctx, g.request, g.info.Plan.Context, g.info.Plan.Context)
+		g.prompt, err = l.prompts.build(ctx, g.request, g.info.Plan, g.info.Plan.Context)
 		return err
 	}
 	if err := s.withModel(ctx, true, prepare); err != nil {
@@ -50,6 +50,7 @@ func (g *generation) serve(ctx context.Context, s *Session) error {
 		return err
 	}
 	defer leave()
+	defer func() { s.unflushedSince = time.Now() }()
 	if g.start = time.Now().Add(-preparing); s.loaded != g.loaded { // another file has another tokenizer
 		if err := prepare(s.loaded); err != nil {
 			return err
@@ -70,7 +71,7 @@ func (g *generation) run(ctx context.Context) error {
 		return err
 	}
 	defer sampler.Close()
-	defer g.history.endTurn()
+	defer g.history.saveRows(false)
 	g.engine.Trace(0, g.request.Trace)
 	if err := g.prefill(ctx); err != nil {
 		return err
@@ -96,11 +97,14 @@ func (g *generation) prefill(ctx context.Context) error {
 	var at marks
 	if g.history.needsMarks() {
 		at.System, at.Turn = g.prompt.Marks(ctx)
+		if g.prompts.onlyDigest != "" { // the next run is likely to ask another question at the end of the same text
+			at.System = max(at.System, (len(tokens)-block-1)/block*block)
+		}
 	}
 	if g.request.NoReuse {
-		g.history.clear()
+		g.history.clear(at)
 	} else {
-		g.history.resume(tokens, at)
+		g.history.resume(tokens, &at, g.request.Conversation)
 	}
 	g.result.PromptTokens, g.result.CachedTokens = len(tokens), g.history.len()
 	g.emitPrefill(g.history.len())

@@ -3,6 +3,7 @@ package session
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/bigmoe/bigmoe/internal/base"
 	"github.com/bigmoe/bigmoe/internal/chat/prompt"
@@ -11,16 +12,11 @@ import (
 	"github.com/bigmoe/bigmoe/internal/session/statestore"
 )
 
-// A history keeps a checkpoint at each mark and one after the latest batch.
-const (
-	systemSlot = iota
-	turnSlot
-	latestSlot
-	checkpoints
-)
-
 // marks are the positions of a prompt that later prompts are likely to share.
-type marks struct{ System, Turn int }
+type marks struct {
+	System, Turn int
+	Branch       int // where it leaves an earlier prompt that had no checkpoint there
+}
 
 // A history is the tokens whose state an engine holds. Only the request whose turn it is uses it.
 //
@@ -28,137 +24,132 @@ type marks struct{ System, Turn int }
 // windows cannot, so for those the history ends a batch at each mark and
 // copies that part of the state, and can go back only to such a checkpoint.
 type history struct {
-	engine *engine.Engine
-	batch  int
-	tokens []llama.Token
-
+	engine       *engine.Engine
+	plan         base.Plan
+	endsMessage  func(llama.Token) bool
 	checkpointed bool
-	checkpoints  []engine.Checkpoint // none for a session that serves one request
 
-	store       *statestore.Store // may be nil
-	stored      int               // tokens that the store could bring back
-	cannotStore bool              // the last write failed, and the user has been told
-	notice      func(format string, args ...any)
+	tokens      []llama.Token
+	ends        []int // of the prompts among them
+	turn        int   // the latest prompt's mark
+	checkpoints []*checkpoint
+
+	store  *statestore.Store // may be nil
+	owner  statestore.Owner  // of the tokens
+	secret bool              // they must not be written
+	stored int               // tokens that the store has been given
+	disk
 }
 
-// newHistory returns an empty history, which must be closed, for an engine that was opened with config.
-func newHistory(e *engine.Engine, config engine.Config, store *statestore.Store) *history {
-	h := &history{engine: e, batch: e.Info().Plan.Batch, store: store, notice: config.Notice, checkpointed: e.NeedsCheckpoints()}
-	if h.checkpointed {
-		h.checkpoints = make([]engine.Checkpoint, config.Checkpoints)
-	}
-	return h
+// newHistory returns an empty history, which must be closed.
+func newHistory(e *engine.Engine, endsMessage func(llama.Token) bool, store *statestore.Store, notice func(string, ...any)) *history {
+	return &history{engine: e, plan: e.Info().Plan, endsMessage: endsMessage, checkpointed: e.NeedsCheckpoints(), store: store, disk: disk{notice: notice}}
 }
 
-func (h *history) close() {
-	for i := range h.checkpoints {
-		h.checkpoints[i].Free()
-	}
-}
+func (h *history) close() { h.drop(func(*checkpoint) bool { return true }) }
 
 func (h *history) len() int { return len(h.tokens) }
 
 // needsMarks reports whether resume and prefill use their marks.
-func (h *history) needsMarks() bool { return len(h.checkpoints) > 0 }
+func (h *history) needsMarks() bool { return h.checkpointed && h.plan.Checkpoints > 0 }
 
-// resume goes to the longest prefix of tokens whose state can be had, from
-// memory or from disk. At least the last token is left to compute, for its logits.
-func (h *history) resume(tokens []llama.Token, at marks) {
-	reusable := tokens[:len(tokens)-1]
-	shared := prompt.Shared(h.tokens, reusable)
-	if len(h.tokens)-shared >= worthStoring { // another conversation is about to displace this one
-		h.park(shared)
+// block is the unit of reuse within a message.
+const block = 128
+
+// cut rounds a shared prefix down to whole messages or blocks. If reuse went by the token, its count
+// or its time would tell a client how nearly it had guessed another's prompt, and so the prompt.
+func (h *history) cut(shared []llama.Token) int {
+	n := len(shared)
+	for n%block != 0 && !h.endsMessage(shared[n-1]) {
+		n--
 	}
-	h.rewind(min(shared, len(h.tokens)), true)
-	h.loadBetter(reusable)
-	h.checkpoint(at)
+	return n
 }
 
-// clear empties the history.
-func (h *history) clear() {
-	h.park(0)
+// resume goes to the longest prefix of tokens whose state can be had, from memory or
+// from disk, and may add a mark. At least the last token is left to compute, for its logits.
+func (h *history) resume(tokens []llama.Token, at *marks, conversation string) {
+	exact, last := prompt.Shared(h.tokens, tokens), len(tokens)-1
+	shared := h.cut(tokens[:exact])
+	for _, end := range append(h.ends, h.len()) {
+		if end <= exact {
+			shared = max(shared, end)
+		}
+	}
+	if exact < h.turn { // another conversation is about to displace this one
+		h.park()
+	}
+	have := min(shared, last)
+	if h.checkpointed && have < h.len() {
+		have = h.checkpointOf(tokens[:min(exact, last)]).position()
+	}
+	inStore, loaded := h.loadBetter(tokens, have)
+	if !loaded {
+		h.rewind(min(have, h.len()), true)
+	}
+	h.owner, h.secret, h.turn = statestore.Owner{Conversation: conversation}, false, at.Turn
+	if branch := max(shared, inStore); branch-h.len() >= worthStoring && branch < at.Turn {
+		at.Branch = branch
+	}
+	h.dropDeadEnds(tokens)
+	h.checkpoint(at.kindOf(h.len(), afterReply), false)
+}
+
+// clear empties the history for a prompt that is to leave nothing on disk.
+func (h *history) clear(at marks) {
+	h.park()
 	h.rewind(0, true)
+	h.secret, h.turn = true, at.Turn
 }
 
 // rewind goes back to position n, or as little before it as the model allows.
 // Unless intact, the engine's state is replaced even at n, as it must be after a failed batch.
 func (h *history) rewind(n int, intact bool) {
-	if intact && n == len(h.tokens) {
+	if intact && n == h.len() {
 		return
 	}
-	var best engine.Checkpoint
-	for _, c := range h.checkpoints {
-		if c.Position <= n && c.Position > best.Position {
-			best = c
-		}
+	var best *engine.Checkpoint
+	if c := h.checkpointOf(h.tokens[:n]); c != nil {
+		best = h.touch(c).Checkpoint
 	}
 	h.forget(h.engine.Rewind(n, best))
 }
 
 func (h *history) forget(from int) {
 	h.tokens, h.stored = h.tokens[:from], min(h.stored, from)
-	for i := range h.checkpoints {
-		if h.checkpoints[i].Position > from {
-			h.checkpoints[i].Position = 0
-		}
-	}
-}
-
-func (h *history) checkpoint(at marks) {
-	n := len(h.tokens)
-	if len(h.checkpoints) == 0 || n == 0 {
-		return
-	}
-	slot := &h.checkpoints[latestSlot]
-	switch n {
-	case at.System:
-		slot = &h.checkpoints[systemSlot]
-	case at.Turn:
-		slot = &h.checkpoints[turnSlot]
-	}
-	if slot.Position == n {
-		return
-	}
-	h.engine.Checkpoint(slot, n)
-	// A restore packs a window's ring into its first cells, and attention adds up
-	// in the order of cells. Going on from the copy gives now the bits that it will give later.
-	// Not every model with a window says so.
-	h.rewind(n, false)
+	h.ends = slices.DeleteFunc(h.ends, func(end int) bool { return end > from })
 }
 
 // prefill computes the next batch of tokens, which the history holds a prefix of.
 func (h *history) prefill(ctx context.Context, tokens []llama.Token, at marks) (base.Step, error) {
 	end := h.batchEnd(tokens, at)
-	batch, outputs := tokens[len(h.tokens):end], 0
+	batch, outputs := tokens[h.len():end], 0
 	if end == len(tokens) {
 		outputs = 1
 	}
 	step, err := h.extend(ctx, batch, func() (base.Step, error) { return h.engine.Decode(ctx, batch, outputs) })
-	if err != nil || end == len(tokens) {
+	if err != nil {
 		return step, err
 	}
-	if h.checkpoint(at); h.len() != end { // or the prefill would never end
-		return step, errors.New("llama.cpp could not restore a checkpoint of this model")
+	if end-h.stored >= rowsAtATime {
+		h.saveRows(false)
 	}
-	if h.checkpointed && (end == at.System || end == at.Turn && h.dueForStoring()) { // it cannot be cut back later
-		h.save()
+	if end == len(tokens) {
+		h.ends = append(h.ends, end)
+	} else if h.checkpoint(at.kindOf(end, afterBatch), true); h.len() != end { // or the prefill would never end
+		return step, errors.New("llama.cpp could not restore a checkpoint of this model")
 	}
 	return step, nil
 }
 
 // batchEnd returns the position at which the next prefill will stop.
 func (h *history) batchEnd(tokens []llama.Token, at marks) int {
-	from := len(h.tokens)
-	end := min(len(tokens), from+h.batch)
-	if !h.needsMarks() {
-		return end
-	}
+	end := min(len(tokens), h.len()+h.plan.Batch)
 	const worthABatch = 32 // a batch of its own rereads experts, so a few tokens are cheaper to compute again
-	if at.System > from && at.System >= worthABatch {
-		end = min(end, at.System)
-	}
-	if at.Turn > from && at.Turn >= worthABatch {
-		end = min(end, at.Turn)
+	for _, mark := range []int{at.System, at.Branch, at.Turn} {
+		if h.needsMarks() && mark > h.len() && mark >= worthABatch {
+			end = min(end, mark)
+		}
 	}
 	return end
 }

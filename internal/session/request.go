@@ -21,20 +21,20 @@ type prompts struct {
 	*prompt.Builder
 	vocab *llama.Vocab
 
-	only       prompt.Prompt // of Config.Only, which sized the context
+	only       prompt.Prompt // of Config.Only, which the plan was made for
 	onlyDigest string
 }
 
-// fit sets length, unless it was asked for, to the context that one request needs.
-// It refuses the request before any weight is read if it cannot be served.
-func (p *prompts) fit(ctx context.Context, r base.Request, trained int, length *int) (err error) {
-	most := cmp.Or(*length, trained)
-	if p.only, err = p.build(ctx, r, most, most); err != nil {
+// expect tells the plan of the one request that will be served, or refuses that before any weight is read.
+func (p *prompts) expect(ctx context.Context, r base.Request, trained int, planned *plan.Request) (err error) {
+	most := base.Plan{Context: planned.Context, ContextBound: base.BoundAsked}
+	if most.Context == 0 {
+		most = base.Plan{Context: trained, ContextBound: base.BoundTraining}
+	}
+	if p.only, err = p.build(ctx, r, most, most.Context); err != nil {
 		return err
 	}
-	if p.onlyDigest = digest(r); *length == 0 && (r.MaxTokens != 0 || p.only.Length > plan.ContextUnit) {
-		*length = min(trained, p.only.Length+min(trained, cmp.Or(r.MaxTokens, plan.DefaultContext)))
-	}
+	p.onlyDigest, planned.Expect = digest(r), min(most.Context, p.only.Length+min(cmp.Or(r.MaxTokens, plan.ContextUnit), plan.ContextUnit))
 	return nil
 }
 
@@ -47,9 +47,9 @@ func digest(r base.Request) string {
 	return string(sum.Sum(nil))
 }
 
-// build checks a request and returns its prompt, which leaves room in a context of that length.
+// build checks a request and returns its prompt, which leaves room in the plan's context.
 // Tokens past the first keep are only counted.
-func (p *prompts) build(ctx context.Context, r base.Request, length, keep int) (built prompt.Prompt, err error) {
+func (p *prompts) build(ctx context.Context, r base.Request, limit base.Plan, keep int) (built prompt.Prompt, err error) {
 	if err := r.Check(); err != nil {
 		return built, &base.RequestError{Err: err}
 	}
@@ -65,8 +65,8 @@ func (p *prompts) build(ctx context.Context, r base.Request, length, keep int) (
 	}
 	if _, broken := errors.AsType[*chat.TemplateError](err); broken {
 		err = fmt.Errorf("%s: %w", p.Path, err)
-	} else if err == nil && built.Length >= length {
-		err = &base.RequestError{Err: &base.TooLongError{Tokens: built.Length, Context: length}}
+	} else if err == nil && built.Length >= limit.Context {
+		err = &base.RequestError{Err: &base.TooLongError{Tokens: built.Length, Context: limit.Context, Bound: limit.ContextBound}}
 	}
 	return built, err
 }
@@ -91,7 +91,7 @@ func (s *Session) withModel(ctx context.Context, fresh bool, use func(*loaded) e
 // CountTokens returns the length of a request's prompt.
 func (s *Session) CountTokens(ctx context.Context, r base.Request) (length int, err error) {
 	err = s.withModel(ctx, false, func(l *loaded) error {
-		built, err := l.prompts.build(ctx, r, plan.MaxContext, 0)
+		built, err := l.prompts.build(ctx, r, base.Plan{Context: plan.MaxContext}, 0)
 		length = built.Length
 		return err
 	})

@@ -12,6 +12,7 @@ import (
 	"github.com/bigmoe/bigmoe/internal/chat/prompt"
 	"github.com/bigmoe/bigmoe/internal/engine"
 	"github.com/bigmoe/bigmoe/internal/engine/plan"
+	"github.com/bigmoe/bigmoe/internal/session/statestore"
 )
 
 // Config is the engine's, and where states are stored.
@@ -28,6 +29,8 @@ type Session struct {
 	path   string
 	config Config
 	line   Line
+
+	unflushedSince time.Time // the end of the last request, or zero; used only in a turn
 
 	// The fields below change only in a turn, and with mu held.
 	mu     sync.RWMutex
@@ -49,7 +52,7 @@ func Open(ctx context.Context, path string, config Config) (*Session, error) {
 	if err := s.load(ctx); err != nil {
 		return nil, err
 	}
-	go s.relieveWhileIdle()
+	go s.tidyWhileIdle()
 	return s, nil
 }
 
@@ -61,14 +64,14 @@ func PlanFor(ctx context.Context, path string, config Config) (base.Plan, error)
 // forEngine returns a configuration that sets p up as the engine opens.
 func (c Config) forEngine(ctx context.Context, p *prompts) engine.Config {
 	config := c.Config
-	if config.MoreRequests = c.Only == nil; config.MoreRequests {
-		config.Checkpoints = checkpoints
+	if config.MoreRequests = c.Only == nil; c.reuses() {
+		config.Checkpoints = leastCheckpoints
 	}
-	config.Outlined = func(o engine.Outline, length *int) error {
+	config.Outlined = func(o engine.Outline, planned *plan.Request) error {
 		if *p = (prompts{Builder: prompt.NewBuilder(o.Path, o.Vocab, o.Template), vocab: o.Vocab}); c.Only == nil {
 			return nil
 		}
-		return p.fit(ctx, *c.Only, cmp.Or(o.TrainedContext, plan.MaxContext), length)
+		return p.expect(ctx, *c.Only, cmp.Or(o.TrainedContext, plan.MaxContext), planned)
 	}
 	config.Planned = func(made *base.Plan) error {
 		for _, notice := range made.Notices {
@@ -88,7 +91,7 @@ func (s *Session) load(ctx context.Context) (err error) {
 	if l.engine, err = engine.Open(ctx, s.path, config); err != nil {
 		return err
 	}
-	l.history = newHistory(l.engine, config, s.config.store(l.engine))
+	l.history = newHistory(l.engine, l.prompts.IsControl, s.config.store(l.engine), config.Notice)
 	info := l.engine.Info()
 	info.HasTemplate, info.HasTools, info.ThinkingSwitch = l.prompts.HasTemplate(), l.prompts.SupportsTools(), l.prompts.ThinkingSwitch()
 	info.LoadTime = time.Since(start)
@@ -126,17 +129,43 @@ func (s *Session) takeTurn(ctx context.Context, client string, tell func(ahead i
 	return leave, err
 }
 
-// relieveWhileIdle lets the cache give way to other programs between requests too.
-func (s *Session) relieveWhileIdle() {
+// tidyWhileIdle tidies once a second between requests.
+func (s *Session) tidyWhileIdle() {
 	for closed := false; !closed; {
 		time.Sleep(time.Second)
 		if leave := s.line.takeIfEmpty(); leave != nil {
 			if closed = s.closed; s.loaded != nil {
-				s.loaded.engine.Relieve()
+				s.tidy()
 			}
 			leave()
 		}
 	}
+}
+
+// tidy lets the cache give way to other programs, and writes the checkpoints that a busy conversation keeps in memory.
+func (s *Session) tidy() {
+	const pause = 20 * time.Second // longer than most of an agent's tools take
+	if s.loaded.engine.Relieve(); !s.unflushedSince.IsZero() && time.Since(s.unflushedSince) > pause {
+		s.unflushedSince = time.Time{}
+		s.loaded.history.flush(worthStoring)
+	}
+}
+
+// Forget waits for a turn, and deletes a conversation's state from memory and from the store, or for "" every one's.
+func (s *Session) Forget(ctx context.Context, conversation string) error {
+	leave, err := s.line.Wait(ctx, "", nil)
+	if err != nil {
+		return err
+	}
+	defer leave()
+	if s.loaded != nil {
+		s.loaded.history.forgetConversation(conversation)
+	}
+	folder, err := statestore.FolderAt(s.config.StateDir)
+	if err != nil {
+		return nil // with no folder, nothing was stored
+	}
+	return folder.Forget(conversation)
 }
 
 // Close waits for the requests before it, stores the conversation's state if it is long, and frees the model.
@@ -144,7 +173,7 @@ func (s *Session) Close() {
 	leave, _ := s.line.Wait(context.Background(), "", nil)
 	defer leave()
 	if s.loaded != nil {
-		s.loaded.history.park(0)
+		s.loaded.history.flush(worthLoading)
 	}
 	s.unload(true)
 }

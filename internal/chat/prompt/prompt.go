@@ -21,7 +21,8 @@ type Builder struct {
 	Path string // of the model, for errors
 	tokenizer
 	template *chat.Template
-	broken   error         // why a model with a template has none here
+	broken   error // why a model with a template has none here
+	control  map[llama.Token]bool
 	openers  map[rune]bool // the characters that special tokens begin with
 }
 
@@ -39,11 +40,14 @@ type Prompt struct {
 
 // NewBuilder prepares the model's chat template, if it has one.
 func NewBuilder(path string, vocab *llama.Vocab, source string) *Builder {
-	b := &Builder{Path: path, tokenizer: tokenizer{vocab: vocab}, openers: map[rune]bool{}}
+	b := &Builder{Path: path, tokenizer: tokenizer{vocab: vocab}, control: map[llama.Token]bool{}, openers: map[rune]bool{}}
 	if !b.vocab.HasTokenizer() {
 		return b
 	}
 	specials := b.vocab.Specials()
+	for _, special := range specials {
+		b.control[special.Token] = special.Control
+	}
 	if b.tokenizer = newTokenizer(b.vocab, specials); source == "" {
 		return b
 	}
@@ -67,6 +71,9 @@ func (b *Builder) spell(t llama.Token) string {
 	}
 	return string(b.vocab.Piece(nil, t, true))
 }
+
+// IsControl reports whether a token is of the kind that begins and ends messages.
+func (b *Builder) IsControl(t llama.Token) bool { return b.control[t] }
 
 // HasTemplate reports whether the model has a chat template.
 func (b *Builder) HasTemplate() bool { return b.template != nil || b.broken != nil }

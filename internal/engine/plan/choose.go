@@ -14,8 +14,9 @@ const asked = "as asked"
 
 type planner struct {
 	base.Plan
-	r Request
-	m Model
+	r     Request
+	m     Model
+	start int // tokens that State and Compute are planned for
 }
 
 func (p *planner) explain(subject, choice, why string, args ...any) {
@@ -54,44 +55,10 @@ func (p *planner) chooseBudget(facts machine.Facts, resident int64) {
 		p.Budget = p.r.Memory
 		p.explain("budget", size.Format(p.Budget), asked)
 	}
-	p.explain("program", size.Format(p.Program), "code, tokenizer and scratch memory")
-}
-
-// fit sets the memory of the context for its length and batch.
-func (p *planner) fit() {
-	batches := float64(p.Batch) / BaseBatch
-	fixed, checkpoint := float64(p.m.State.Fixed), p.m.State.Fixed
-	if p.m.Window > 0 && p.Context < p.m.Window+BaseBatch { // the window's state still grows with the context
-		checkpoint = p.m.State.at(p.Context)
-	}
-	// A sliding window holds a batch besides itself, and is at least a base batch long.
-	p.State = p.m.State.at(p.Context) + int64(fixed*max(0, batches-1)) + checkpoint*int64(p.r.Checkpoints)
-	// Quantised activations and the lookahead's copy of a router take up to half as much again.
-	p.Compute = int64(1.5 * max(batches, 0.125) * float64(p.m.Compute.at(p.Context)))
 }
 
 // spare returns what the budget has left for weights.
 func (p *planner) spare() int64 { return p.Budget - p.Program - p.State - p.Compute }
-
-func (p *planner) chooseContext() {
-	length := cmp.Or(p.r.Context, min(DefaultContext, cmp.Or(p.m.TrainedContext, DefaultContext)))
-	why := "the default"
-	for {
-		p.Context = (length + ContextUnit - 1) / ContextUnit * ContextUnit
-		p.Batch = min(cmp.Or(p.r.Batch, BaseBatch), p.Context)
-		if p.fit(); p.r.Context != 0 || p.r.Stock || length <= 2*ContextUnit || p.spare() >= p.State {
-			break
-		}
-		length, why = length/2, "shortened, as memory is tight"
-	}
-	if p.r.Context != 0 {
-		why = asked
-	}
-	if p.m.TrainedContext != 0 && p.r.Context > p.m.TrainedContext {
-		p.notice("the model was trained for a context of %d tokens; its answers may suffer beyond that", p.m.TrainedContext)
-	}
-	p.explain("context", fmt.Sprintf("%d tokens", p.Context), "%s", why)
-}
 
 // chooseBatch grows the batch while that is cheap: a prompt reads nearly every expert once for each batch.
 func (p *planner) chooseBatch() {
@@ -99,9 +66,9 @@ func (p *planner) chooseBatch() {
 	if p.r.Batch != 0 {
 		why = asked
 	} else if room := p.spare() - p.m.Dense; !p.r.Stock && room < p.m.FullCache {
-		for p.Batch < min(p.Context, largestAutoBatch) {
+		for p.Batch < min(p.longestBatch(), largestAutoBatch) {
 			smaller := p.Plan
-			p.Batch = min(2*p.Batch, p.Context)
+			p.Batch = min(2*p.Batch, p.longestBatch())
 			if p.fit(); room-(p.spare()-p.m.Dense) > room/16 {
 				p.Plan = smaller
 				break
@@ -110,31 +77,32 @@ func (p *planner) chooseBatch() {
 		}
 	}
 	p.explain("batch", fmt.Sprintf("%d tokens", p.Batch), "%s", why)
-	p.explain("KV cache", size.Format(p.State), "attention and recurrent state for that context")
+	p.explain("KV cache", size.Format(p.State), "attention and recurrent state for the first %d tokens", p.start)
 	p.explain("compute buffers", size.Format(p.Compute), "for that batch")
 }
 
 func (p *planner) chooseWeights(facts machine.Facts) error {
-	spare, least := p.spare(), p.m.LeastCache
-	if spare < least {
+	spare, least, usual := p.spare(), p.m.LeastCache, p.growth(min(p.Context, max(p.start, UsualContext)))
+	if need := least + p.growth(p.start); spare < need {
 		bound := facts.MemoryBound
 		if p.Budget == p.r.Memory {
 			bound = "the cap on memory"
 		}
-		return &base.MemoryError{Need: p.Budget - spare + least, Have: p.Budget, Detail: fmt.Sprintf(
-			"program %s, a context of %d tokens %s, smallest expert cache %s; shorten the context, lower the batch size or raise %s",
-			size.Format(p.Program), p.Context, size.Format(p.State+p.Compute), size.Format(least), bound)}
+		return &base.MemoryError{Need: p.Budget - spare + need, Have: p.Budget, Detail: fmt.Sprintf(
+			"program %s, a context of %d tokens %s, smallest expert cache %s; shorten the prompt, lower the batch size or raise %s",
+			size.Format(p.Program), p.start, size.Format(p.State+p.Compute+p.growth(p.start)), size.Format(least), bound)}
 	}
 	p.DenseWeights, p.Dense = cmp.Or(p.r.Dense, base.Anon), p.m.Dense
 	if p.r.Dense == "" && facts.HardwareBuffers {
 		p.DenseWeights = base.Ahwb
 	}
-	room := spare - p.Dense
+	room, pages := spare-p.Dense, int64(0)
 	switch {
-	case room < least:
+	case p.Dense > 0 && room < least+max(p.growth(p.start), min(usual, spare/2)):
 		// Every token reads all the dense weights, so memory does more for them than for experts.
 		room = max(least, min(spare/8, p.m.FullCache))
-		p.DenseWeights, p.Dense = base.Mmap, spare-room
+		p.DenseWeights, p.Dense = base.Mmap, min(p.Dense, spare-room)
+		pages = max(spare/2, p.growth(p.start)) // which the context may take from the OS's copy of them
 		p.explain("dense weights", size.Format(p.Dense), "mapped; only this much of their %s fits", size.Format(p.m.Dense))
 		p.notice("the dense weights (%s) do not fit in the %s left for them, so they are mapped and the OS rereads them as it must: expect it to be slow",
 			size.Format(p.m.Dense), size.Format(p.Dense))
@@ -149,6 +117,7 @@ func (p *planner) chooseWeights(facts machine.Facts) error {
 		p.explain("tables", "on disk", "%s that are read only by row", size.Format(p.m.Tables))
 	}
 	p.chooseCache(room)
+	p.shareWithContext(room, pages)
 	return nil
 }
 

@@ -20,7 +20,8 @@ type Request struct {
 	Context, Batch, Threads, Readers int
 	Dense                            base.DenseWeights
 	Stock                            bool // leave everything to llama.cpp and the page cache
-	Checkpoints                      int  // copies of the state that cannot be rewound
+	Checkpoints                      int  // the fewest copies of the state that cannot be rewound
+	Expect                           int  // tokens that must fit from the start
 	MoreRequests                     bool // requests will arrive after the plan is made
 }
 
@@ -32,6 +33,8 @@ type Model struct {
 	Bookkeeping            int64 // of a cache of any size
 	TrainedContext         int
 	Window                 int // of sliding attention, or 0
+	NeedsCheckpoints       bool
+	Reservable             int // tokens that the OS gives addresses for, or 0 if it is not known to refuse any
 	// State and Compute give a context's memory by its length, at BaseBatch.
 	State, Compute Line
 }
@@ -41,11 +44,38 @@ type Line struct{ Fixed, PerToken int64 }
 
 func (l Line) at(tokens int) int64 { return l.Fixed + l.PerToken*int64(tokens) }
 
+// Context returns the memory that a context has touched once it has held that many tokens.
+func (m Model) Context(tokens, batch int) (state, compute int64) {
+	batches := float64(batch) / BaseBatch
+	if state = m.State.at(tokens); m.Window > 0 { // a sliding window holds a batch besides itself, and is at least a base batch long
+		state += int64(float64(m.State.Fixed) * max(0, batches-1))
+	}
+	// Quantised activations and the lookahead's copy of a router take up to half as much again.
+	return state, int64(max(batches, 0.125) * float64(m.Compute.at(tokens)+m.Compute.Fixed/2))
+}
+
+// checkpoint returns the most that a checkpoint of that many tokens takes.
+func (m Model) checkpoint(tokens int) int64 {
+	switch {
+	case !m.NeedsCheckpoints:
+		return 0
+	case m.Window+BaseBatch > UsualContext: // State was measured inside the window, where all of it grows
+		return m.State.at(min(tokens, m.Window+BaseBatch))
+	}
+	return m.State.Fixed
+}
+
+// Longest returns the memory of a plan's longest context, with all of its checkpoints.
+func (m Model) Longest(p base.Plan) int64 {
+	state, compute := m.Context(p.Context, p.Batch)
+	return state + compute + int64(p.Checkpoints)*m.checkpoint(p.Context)
+}
+
 const (
 	// BaseBatch is llama.cpp's default batch, and the one that models are measured at.
 	BaseBatch = 512
-	// DefaultContext is the context when none is asked for.
-	DefaultContext = 4096
+	// UsualContext is enough for most chats. Memory goes to it before it goes to holding the dense weights.
+	UsualContext = 4096
 	// ContextUnit is the multiple that llama.cpp rounds contexts up to.
 	ContextUnit = 256
 	// MaxContext, MaxBatch, MaxThreads and MaxReaders bound a Request.
@@ -54,6 +84,9 @@ const (
 	// RequestMemory is set aside for all the requests that are being read, tokenised or kept waiting.
 	RequestMemory = 64 * size.MiB
 
+	shortContext     = 512 // that a plan starts with
+	cellBytes        = 64  // llama.cpp's own, for each token that a context could hold
+	mostCheckpoints  = 12
 	largestAutoBatch = 2048
 	defaultReaders   = 4
 )
@@ -66,7 +99,7 @@ func (r Request) Check() error {
 		}
 		return nil
 	}
-	err := cmp.Or(within("the context", r.Context, MaxContext), within("the batch size", r.Batch, MaxBatch),
+	err := cmp.Or(within("the context", r.Context, MaxContext), within("the context", r.Expect, MaxContext), within("the batch size", r.Batch, MaxBatch),
 		within("the number of threads", r.Threads, MaxThreads), within("the number of readers", r.Readers, MaxReaders))
 	switch {
 	case err != nil:
@@ -92,12 +125,14 @@ func Make(r Request, m Model, facts machine.Facts, resident int64) (base.Plan, e
 	p := planner{r: r, m: m, Plan: base.Plan{Stock: r.Stock, Readers: cmp.Or(r.Readers, defaultReaders)}}
 	p.chooseThreads(facts)
 	p.chooseBudget(facts, resident)
-	p.chooseContext()
+	p.startContext()
 	p.chooseBatch()
+	var err error
 	if r.Stock {
 		p.DenseWeights, p.Summary = base.Mmap, "Not streaming: stock llama.cpp maps the whole file, and the OS decides what stays in memory."
-		return p.Plan, nil
+		p.limitContext(p.spare() / 2)
+	} else {
+		err = p.chooseWeights(facts)
 	}
-	err := p.chooseWeights(facts)
 	return p.Plan, err
 }

@@ -21,6 +21,9 @@ func (m *Model) Unchanged() error {
 	return nil
 }
 
+// RealPath returns the absolute path of the first shard, behind any links.
+func (m *Model) RealPath() string { return m.stamps[0].RealPath() }
+
 // Files are a model's shards, open.
 type Files struct {
 	Shards []*flash.File

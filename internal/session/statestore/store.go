@@ -1,208 +1,223 @@
-// Package statestore keeps computed prefixes on disk, so that they survive a restart.
+// Package statestore keeps computed prefixes on disk, so that they survive a restart or another conversation.
 //
-// An entry is two files: prompt-N.state, which llama.cpp writes and trusts, and
-// prompt-N.index, which says what it holds and is written last. Several processes
-// may share a folder; at worst one of them computes a prefix again.
+// Entries form a tree. Each holds the rows of some tokens, and names the entry that leads to the
+// tokens before them, so a token's rows are written once. A checkpoint is an entry of its own.
+// Files never change, and several processes may share a folder; at worst one computes a prefix again.
 package statestore
 
 import (
+	"bytes"
 	"cmp"
-	"encoding/json"
+	"compress/flate"
+	"crypto/sha256"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"io"
-	"io/fs"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/bigmoe/bigmoe/internal/chat/prompt"
+	"github.com/bigmoe/bigmoe/internal/llama"
 	"github.com/bigmoe/bigmoe/internal/sys/machine"
 )
 
 const (
-	formatVersion = 2
-	namePrefix    = "prompt-"
-	stateSuffix   = ".state"
-	indexSuffix   = ".index"
-	maxIndex      = 64 << 20 // room for millions of tokens
+	largestDefault = 64 << 30
+	leftFree       = 1 << 30 // of the disk, for everything else
+	worthSharing   = 64      // tokens; fewer would tie unrelated conversations together for little
 )
 
-// A Store is a folder of states, of which it sees those made under its key.
+// A Store is one model's view of a folder. One goroutine uses it at a time.
 type Store struct {
-	Dir   string
-	Key   string // names the model and every setting that a state depends on
-	Limit int64  // on the whole folder, other keys included
+	Folder Folder
+	Key    string // names the model and every setting that a state depends on
+	Model  string // the real path of its first file
+	Limit  int64  // on the whole folder, other keys included; 0 is a share of the disk
+	// OwnsV1 reports whether a state that version 1 stored under that key is right for this one. It may be nil.
+	OwnsV1 func(key string, stored time.Time) bool
 
-	// KeyV1 is the key of version 1, which knew a model only by its size and date. Such
-	// an entry is used if UntouchedSince says that the model is older than it.
-	KeyV1          string
-	UntouchedSince func(time.Time) bool
+	entries map[string]*Entry
 }
 
-// An Entry is one stored prefix.
-type Entry struct {
-	Version  int     `json:"version"`
-	Key      string  `json:"key"`
-	Tokens   []int32 `json:"tokens"`
-	Checksum uint32  `json:"crc32c"`
-
-	stem string
-}
-
-// Entries lists the store's prefixes, passing over any that it cannot read or that are not its own.
-func (s *Store) Entries() []Entry {
-	var entries []Entry
-	files, _ := os.ReadDir(s.Dir)
-	for _, file := range files {
-		info, err := file.Info()
-		if err != nil || !ours(info, indexSuffix) || info.Size() > maxIndex {
-			continue
+func (s *Store) refresh() {
+	s.entries = s.Folder.list(s.entries, func(e *Entry, stored time.Time) {
+		if e.version == 1 && s.OwnsV1 != nil && s.OwnsV1(e.Key, stored) {
+			e.Key = s.Key
 		}
-		stem := filepath.Join(s.Dir, strings.TrimSuffix(file.Name(), indexSuffix))
-		data, _ := os.ReadFile(stem + indexSuffix)
-		if e, ok := parseIndex(data); ok && s.owns(e, info.ModTime()) {
-			e.stem = stem
-			entries = append(entries, e)
+	})
+}
+
+// A Path is what the store has of one sequence of tokens.
+type Path struct {
+	tokens  []int32
+	matched map[*Entry]int // the position up to which each entry's tokens are these
+
+	Checkpoints []*Entry // that have their rows, the furthest first
+	V1          []*Entry // whole states of version 1, of any tokens
+}
+
+// Find looks tokens up. It passes over states that are longer than a context can hold.
+func (s *Store) Find(tokens []int32, context int) Path {
+	s.refresh()
+	p := Path{tokens: tokens, matched: map[*Entry]int{}}
+	var follow func(e *Entry)
+	follow = func(e *Entry) {
+		n := e.From + prompt.Shared(e.Tokens, tokens[e.From:])
+		if n == e.From {
+			return
+		}
+		p.matched[e] = n
+		for _, child := range e.children {
+			if child.From <= n && child.End() <= context {
+				follow(child)
+			}
 		}
 	}
-	return entries
-}
-
-func parseIndex(data []byte) (e Entry, ok bool) {
-	ok = json.Unmarshal(data, &e) == nil && len(e.Tokens) > 0
-	return e, ok
-}
-
-func (s *Store) owns(e Entry, stored time.Time) bool {
-	if e.Version == 1 {
-		return s.KeyV1 != "" && e.Key == s.KeyV1 && s.UntouchedSince(stored)
-	}
-	return e.Version == formatVersion && e.Key == s.Key
-}
-
-// ours reports whether Put could have made a file. No other is read or removed.
-func ours(file os.FileInfo, suffix string) bool {
-	number, named := strings.CutPrefix(file.Name(), namePrefix)
-	return named && file.Mode().IsRegular() && number != suffix && strings.TrimLeft(number, "0123456789") == suffix
-}
-
-// Open checks an entry and returns the path of its state. A damaged entry is removed.
-func (e Entry) Open() (string, error) {
-	sum, err := checksum(e.stem + stateSuffix)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) { // it may open another time
-		return "", err
-	} else if err != nil || sum != e.Checksum {
-		e.Remove()
-		return "", fmt.Errorf("%s is damaged", e.stem+stateSuffix)
-	}
-	_ = os.Chtimes(e.stem+stateSuffix, time.Time{}, time.Now()) // the least recently used goes first
-	return e.stem + stateSuffix, nil
-}
-
-// Remove deletes an entry.
-func (e Entry) Remove() {
-	os.Remove(e.stem + indexSuffix)
-	os.Remove(e.stem + stateSuffix)
-}
-
-var freeSpace = machine.FreeSpace // tests stand in for it
-
-// ErrTooLarge reports a state that would not fit in the store alone.
-var ErrTooLarge = errors.New("the state is larger than the store")
-
-// Put stores the state of tokens, which write puts in a file of about size bytes.
-// Other entries make room only once it is there, so a write that fails costs none.
-func (s *Store) Put(tokens []int32, size int64, write func(path string) error) (err error) {
-	const bytesPerToken, slack = 16, 1024 // a token stands in both files
-	if size += bytesPerToken*int64(len(tokens)) + slack; size > s.Limit {
-		return ErrTooLarge
-	}
-	if err := os.MkdirAll(s.Dir, 0o700); err != nil {
-		return err
-	}
-	if free, err := freeSpace(s.Dir); err == nil && free < size {
-		// Those that would go afterwards may go now, if that is enough.
-		old, bytes := s.beyond(s.Limit-size, "")
-		if free+bytes < size {
-			return fmt.Errorf("the disk of %s is full", s.Dir)
+	for _, e := range s.entries {
+		switch {
+		case e.Key != s.Key || e.version == 0 || e.End() > context:
+		case e.version == 1:
+			p.V1 = append(p.V1, e)
+		case e.Digest != "":
+			p.Checkpoints = append(p.Checkpoints, e)
+		case e.From == 0:
+			follow(e)
 		}
-		remove(old)
 	}
-	file, err := os.CreateTemp(s.Dir, namePrefix+"*"+stateSuffix) // readable by the user alone
-	if err != nil {
-		return err
-	}
-	file.Close()
-	e := Entry{Version: formatVersion, Key: s.Key, Tokens: tokens, stem: strings.TrimSuffix(file.Name(), stateSuffix)}
-	defer func() {
-		if err != nil {
-			e.Remove()
+	p.Checkpoints = slices.DeleteFunc(p.Checkpoints, func(e *Entry) bool { return p.Covering(e.From) == nil || e.Digest != digest(tokens[:e.From]) })
+	slices.SortFunc(p.Checkpoints, func(a, b *Entry) int { return b.From - a.From })
+	return p
+}
+
+func digest(tokens []int32) string {
+	sum := sha256.New()
+	_ = binary.Write(sum, binary.LittleEndian, tokens) // a hash cannot fail
+	return fmt.Sprintf("%x", sum.Sum(nil))
+}
+
+// Covering returns the shortest entry whose rows, with those that it builds on, cover the first n tokens, or nil.
+func (p Path) Covering(n int) (best *Entry) {
+	for e, matched := range p.matched {
+		if e.From < n && n <= matched && (best == nil || e.End() < best.End()) {
+			best = e
 		}
-	}()
-	if err := write(file.Name()); err != nil {
+	}
+	return best
+}
+
+// Longest returns how many tokens have rows. Where they leave an entry before its end, cut rounds that down.
+func (p Path) Longest(cut func(tokens []int32) int) (longest int) {
+	for e, n := range p.matched {
+		if n < e.End() {
+			n = cut(p.tokens[:n])
+		}
+		longest = max(longest, n)
+	}
+	return longest
+}
+
+// An Owner says whose an entry is, for forgetting it.
+type Owner struct {
+	Conversation string
+	Migrated     bool // from version 1, which does not say
+}
+
+func (s *Store) headerFor(owner Owner) header {
+	h := header{Key: s.Key, Model: s.Model, Conversation: tag(owner.Conversation)}
+	if owner.Migrated {
+		h.Conversation = migrated
+	}
+	return h
+}
+
+// PutRows stores the rows of the path's tokens, but for the first from, which it has.
+func (s *Store) PutRows(p Path, from int, rows llama.Rows, owner Owner) error {
+	h, parent := s.headerFor(owner), p.Covering(from)
+	if from < worthSharing || parent == nil || !parent.ByToken || !rows.ByToken {
+		from, parent = 0, nil
+	} else {
+		h.Parent = filepath.Base(parent.path)
+	}
+	var frame bytes.Buffer
+	packer, _ := flate.NewWriter(&frame, flate.BestSpeed)
+	_, _ = packer.Write(rows.Frame) // a buffer cannot fail
+	_ = packer.Close()
+	h.From, h.Tokens, h.ByToken, h.Frame = from, p.tokens[from:], rows.ByToken, frame.Len()
+	data := [][]byte{frame.Bytes()}
+	for _, part := range rows.Parts {
+		data = append(data, part[len(part)/len(p.tokens)*from:])
+	}
+	if err := s.put(h, data, parent); err != nil {
 		return err
 	}
-	if e.Checksum, err = checksum(file.Name()); err != nil {
-		return err
+	for e, n := range p.matched {
+		if !e.ByToken && n == e.End() { // the new entry can do all that this one could
+			_ = e.Remove()
+		}
 	}
-	index, err := json.Marshal(e)
-	if err != nil {
-		return err
-	}
-	if err := os.WriteFile(e.stem+indexSuffix, index, 0o600); err != nil {
-		return err
-	}
-	old, _ := s.beyond(s.Limit, filepath.Base(file.Name()))
-	remove(old)
 	return nil
 }
 
-func remove(entries []Entry) {
-	for _, e := range entries {
-		e.Remove()
+// PutCheckpoint stores a checkpoint of the path's tokens. Of this conversation's earlier ones it keeps
+// the latest, since a side request may have gone on from there in place of the conversation itself.
+func (s *Store) PutCheckpoint(p Path, state []byte, shared bool, owner Owner) error {
+	h := s.headerFor(owner)
+	h.From, h.Digest, h.Shared = len(p.tokens), digest(p.tokens), shared
+	if err := s.put(h, [][]byte{state}, p.Covering(h.From)); err != nil {
+		return err
 	}
+	for i, e := range p.Checkpoints {
+		if i > 0 && !e.Shared {
+			_ = e.Remove()
+		}
+	}
+	return nil
 }
 
-// beyond returns the least recently used entries, whole or half-written, that do not fit in limit beside the newest.
-func (s *Store) beyond(limit int64, newest string) (old []Entry, bytes int64) {
-	var states []os.FileInfo
-	files, _ := os.ReadDir(s.Dir)
-	for _, file := range files {
-		if info, err := file.Info(); err == nil && ours(info, stateSuffix) {
-			states = append(states, info)
-		}
-	}
-	used := func(state os.FileInfo) int64 {
-		if state.Name() == newest { // whatever the clock has done
-			return math.MaxInt64
-		}
-		return state.ModTime().UnixNano()
-	}
-	slices.SortFunc(states, func(a, b os.FileInfo) int { return cmp.Compare(used(b), used(a)) })
-	for _, state := range states {
-		e := Entry{stem: filepath.Join(s.Dir, strings.TrimSuffix(state.Name(), stateSuffix))}
-		size := state.Size()
-		if index, err := os.Stat(e.stem + indexSuffix); err == nil {
-			size += index.Size()
-		}
-		if limit -= size; limit < 0 {
-			old, bytes = append(old, e), bytes+size
-		}
-	}
-	return old, bytes
-}
+// ErrTooLarge reports a state that would not fit in the store with what it builds on.
+var ErrTooLarge = errors.New("the state is larger than the store")
 
-func checksum(path string) (uint32, error) {
-	file, err := os.Open(path)
+var freeSpace = machine.FreeSpace // tests stand in for it
+
+// put writes an entry that needs keep. Others make room only once it is there, so a write
+// that fails costs none, unless the disk is so full that they must go first.
+func (s *Store) put(h header, data [][]byte, keep *Entry) error {
+	var size int64
+	for _, part := range data {
+		h.Checksum, size = crc32.Update(h.Checksum, castagnoli, part), size+int64(len(part))
+	}
+	head := encodeHeader(h)
+	size += int64(len(head))
+	free, err := freeSpace(string(s.Folder))
 	if err != nil {
-		return 0, err
+		return err
 	}
-	defer file.Close()
-	sum := crc32.New(crc32.MakeTable(crc32.Castagnoli))
-	_, err = io.Copy(sum, file)
-	return sum.Sum32(), err
+	used := total(s.entries)
+	// A disk that others fill does not shrink the default.
+	excess := used + size - cmp.Or(s.Limit, max(used, min(largestDefault, (free+used)/4)))
+	old, freed := leastNeeded(s.entries, excess, keep)
+	if freed < excess && s.Limit != 0 {
+		return ErrTooLarge
+	}
+	removeOld := func() {
+		for _, e := range old {
+			_ = e.Remove()
+		}
+	}
+	if tight := free-size < leftFree; freed < excess || tight && freed < size && free+freed-size < leftFree {
+		return fmt.Errorf("the disk of %s is too full", s.Folder)
+	} else if tight {
+		removeOld()
+	}
+	if err := os.MkdirAll(string(s.Folder), 0o700); err != nil {
+		return err
+	}
+	if err := s.Folder.write(head, data); err != nil {
+		return err
+	}
+	removeOld()
+	return nil
 }

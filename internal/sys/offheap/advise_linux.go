@@ -11,6 +11,8 @@ func preferHugePages(b []byte) {
 	_ = unix.Madvise(b, unix.MADV_HUGEPAGE) // a kernel without them is only slower
 }
 
+func avoidHugePages(b []byte) { _ = unix.Madvise(b, unix.MADV_NOHUGEPAGE) }
+
 // Populate has the OS back part of a Block with memory now, where it can. It
 // leaves the contents alone, so others may be using it.
 func Populate(ctx context.Context, b []byte) (done bool) {

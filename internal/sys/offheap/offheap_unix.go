@@ -12,6 +12,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+const anonymous = unix.MAP_ANON | unix.MAP_PRIVATE | unix.MAP_NORESERVE
+
 // Alloc returns size zeroed bytes, in huge pages where the OS has them.
 func Alloc(size int64) (Block, error) {
 	if size == 0 {
@@ -21,7 +23,7 @@ func Alloc(size int64) (Block, error) {
 	if size >= HugePage {
 		slack = HugePage
 	}
-	mapping, err := unix.Mmap(-1, 0, int(size+slack), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE|unix.MAP_NORESERVE)
+	mapping, err := unix.Mmap(-1, 0, int(size+slack), unix.PROT_READ|unix.PROT_WRITE, anonymous)
 	if err != nil {
 		return Block{}, fmt.Errorf("allocate %d bytes: %w", size, err)
 	}
@@ -33,9 +35,26 @@ func Alloc(size int64) (Block, error) {
 	return Block{Bytes: bytes, free: unmap(mapping)}, nil
 }
 
+// Sparse is Alloc for memory of which little may ever be touched, and that in many places.
+func Sparse(size int64) (Block, error) {
+	mapping, err := unix.Mmap(-1, 0, int(size), unix.PROT_READ|unix.PROT_WRITE, anonymous)
+	if err != nil {
+		return Block{}, fmt.Errorf("allocate %d bytes: %w", size, err)
+	}
+	return Block{Bytes: mapping, free: unmap(mapping)}, nil
+}
+
+// Zero gives whole pages of a Sparse block back to the OS. They read as zeros, and come back one small page at a time.
+func Zero(b []byte) {
+	if _, err := unix.MmapPtr(-1, 0, unsafe.Pointer(unsafe.SliceData(b)), uintptr(len(b)), unix.PROT_READ|unix.PROT_WRITE, anonymous|unix.MAP_FIXED); err != nil {
+		clear(b)
+	}
+	avoidHugePages(b)
+}
+
 // Forbidden returns address space that faults on any access.
 func Forbidden(size int64) (Block, error) {
-	mapping, err := unix.Mmap(-1, 0, int(max(1, size)), unix.PROT_NONE, unix.MAP_ANON|unix.MAP_PRIVATE|unix.MAP_NORESERVE)
+	mapping, err := unix.Mmap(-1, 0, int(max(1, size)), unix.PROT_NONE, anonymous)
 	if err != nil {
 		return Block{}, fmt.Errorf("reserve %d bytes: %w", size, err)
 	}

@@ -20,6 +20,18 @@ func Alloc(size int64) (Block, error) {
 	return virtualAlloc(size, windows.MEM_RESERVE|windows.MEM_COMMIT, windows.PAGE_READWRITE)
 }
 
+// Sparse is Alloc for memory of which little may ever be touched, and that in many places.
+func Sparse(size int64) (Block, error) { return Alloc(size) }
+
+// Zero gives whole pages of a Sparse block back to the OS. They read as zeros.
+func Zero(b []byte) {
+	if windows.VirtualFree(address(b), uintptr(len(b)), windows.MEM_DECOMMIT) != nil {
+		clear(b)
+	} else if _, err := windows.VirtualAlloc(address(b), uintptr(len(b)), windows.MEM_COMMIT, windows.PAGE_READWRITE); err != nil {
+		panic(err) // another program took the system's last commit in that moment
+	}
+}
+
 // Forbidden returns address space that faults on any access.
 func Forbidden(size int64) (Block, error) {
 	return virtualAlloc(max(1, size), windows.MEM_RESERVE, windows.PAGE_NOACCESS)

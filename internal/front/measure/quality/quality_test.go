@@ -56,7 +56,7 @@ func stockChances(t *testing.T, path string, used, n int) (chances [][]float64, 
 	var p prompt.Prompt
 	e, err := engine.Open(t.Context(), path, engine.Config{
 		Request: plan.Request{Stock: true, Threads: 1, Context: n + 1}, Lossy: base.Lossy{ExpertsUsed: used},
-		Outlined: func(o engine.Outline, _ *int) (err error) {
+		Outlined: func(o engine.Outline, _ *plan.Request) (err error) {
 			p, err = prompt.NewBuilder(o.Path, o.Vocab, "").Text(t.Context(), Sample, len(Sample)+1)
 			return err
 		},

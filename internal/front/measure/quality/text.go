@@ -12,6 +12,7 @@ import (
 	"github.com/bigmoe/bigmoe/internal/base/size"
 	"github.com/bigmoe/bigmoe/internal/chat/prompt"
 	"github.com/bigmoe/bigmoe/internal/engine"
+	"github.com/bigmoe/bigmoe/internal/engine/plan"
 	"github.com/bigmoe/bigmoe/internal/llama"
 )
 
@@ -115,12 +116,13 @@ func (s *scorer) run(ctx context.Context, o bigmoe.Options) (*Run, error) {
 // open refuses what it can before any weight is read.
 func (s *scorer) open(ctx context.Context, o bigmoe.Options) (*engine.Engine, error) {
 	config := engine.ConfigOf(o)
-	config.Outlined = func(model engine.Outline, length *int) error {
+	config.Outlined = func(model engine.Outline, r *plan.Request) error {
 		s.bos, s.wantsBOS = model.Vocab.BOS()
 		if err := s.tokenize(ctx, model); err != nil {
 			return err
 		}
-		*length = cmp.Or(*length, min(len(s.tokens), defaultWindow, cmp.Or(model.TrainedContext, defaultWindow)))
+		r.Context = cmp.Or(r.Context, min(len(s.tokens), defaultWindow, cmp.Or(model.TrainedContext, defaultWindow)))
+		r.Expect = min(r.Context, len(s.tokens))
 		if most := maxSpill / 4 / model.Vocab.Size(); model.Lossy != (bigmoe.Lossy{}) && len(s.tokens)-1 > most {
 			return fmt.Errorf("the logits of %d tokens are past the limit of %s for a temporary file: score at most %d with this model", len(s.tokens)-1, size.Format(maxSpill), most)
 		}

@@ -1,0 +1,66 @@
+package engine
+
+import (
+	"github.com/bigmoe/bigmoe/internal/base"
+	"github.com/bigmoe/bigmoe/internal/engine/plan"
+	"github.com/bigmoe/bigmoe/internal/llama"
+	"github.com/bigmoe/bigmoe/internal/sys/offheap"
+)
+
+// The context has all of its addresses from the start, so growing moves nothing and changes no
+// bit. It only touches more memory, which the cache must have given back by then.
+
+func (e *Engine) contextParams(length, batch, threads int) llama.ContextParams {
+	l := e.lossy()
+	return llama.ContextParams{Length: length, Batch: batch, Threads: threads, AllLogits: e.config.AllLogits, Keys: l.CacheTypeK, Values: l.CacheTypeV}
+}
+
+// reserving calls create, which makes a context of the planned length, and halves that while it fails.
+// Addresses are not free under ulimit -v, with strict overcommit, or on Windows.
+func (e *Engine) reserving(create func() error) error {
+	for {
+		err := create()
+		half := offheap.RoundUp(e.plan.Context/2, plan.ContextUnit)
+		if err == nil || half < max(e.config.Expect, e.plan.Batch, 2*plan.ContextUnit) {
+			return err
+		}
+		e.plan.Context, e.plan.ContextBound, e.facts.Reservable = half, base.BoundMemory, half
+	}
+}
+
+// grow makes room for a context of that many tokens.
+func (e *Engine) grow(tokens int) {
+	if tokens > e.touched {
+		e.touched = offheap.RoundUp(tokens, plan.ContextUnit)
+		e.shareMemory()
+	}
+}
+
+// shrink gives the cache what the context no longer needs, if that is worth a pause.
+func (e *Engine) shrink() {
+	if e.touched-e.length >= 4*plan.ContextUnit && e.context.Trim() == nil {
+		e.touched = offheap.RoundUp(e.length, plan.ContextUnit)
+		e.shareMemory()
+	}
+}
+
+// shareMemory sizes the cache to what the context and the checkpoints leave of the plan.
+func (e *Engine) shareMemory() {
+	if e.cache == nil {
+		return
+	}
+	state, compute := e.facts.Context(e.touched, e.plan.Batch)
+	held, g := state+compute+e.checkpointBytes, &e.governor
+	before := g.most
+	g.grown = max(0, held-e.plan.State-e.plan.Compute)
+	g.most = min(e.plan.Cache, max(g.least, e.plan.CacheAtLimit+e.facts.Longest(e.plan)-held))
+	e.resizeCache(min(g.most, g.size+max(0, g.most-before))) // what pressure has taken stays taken
+}
+
+func (e *Engine) resizeCache(bytes int64) {
+	if bytes != e.governor.size {
+		e.stopTouching()
+		e.cache.Resize(bytes)
+		e.governor.size = bytes
+	}
+}

@@ -1,0 +1,132 @@
+package session
+
+import (
+	"slices"
+
+	"github.com/bigmoe/bigmoe/internal/engine"
+	"github.com/bigmoe/bigmoe/internal/llama"
+	"github.com/bigmoe/bigmoe/internal/session/statestore"
+)
+
+// leastCheckpoints serve one conversation: for a new chat, for the next turn, and for a retry. The plan may allow more.
+const leastCheckpoints = 3
+
+// A kind says where a checkpoint was taken. The later ones are worth more.
+type kind int
+
+const (
+	afterBatch kind = iota // serves the retry of a cancelled prompt
+	afterReply             // serves the next turn if the template leaves the reply as it is
+	atTurn                 // serves the next turn in any case
+	atShared               // serves other conversations
+)
+
+func (m marks) kindOf(position int, otherwise kind) kind {
+	switch position {
+	case m.System, m.Branch:
+		return atShared
+	case m.Turn:
+		return atTurn
+	}
+	return otherwise
+}
+
+// A checkpoint may outlast its tokens in the engine, as the store can bring back their rows.
+// A history keeps them in the order of their last use.
+type checkpoint struct {
+	*engine.Checkpoint
+	tokens []llama.Token
+	kind   kind
+	owner  statestore.Owner
+	secret bool
+}
+
+func (c *checkpoint) position() int {
+	if c == nil {
+		return 0
+	}
+	return c.Position
+}
+
+func (c *checkpoint) begins(tokens []llama.Token) bool {
+	return len(c.tokens) <= len(tokens) && slices.Equal(c.tokens, tokens[:len(c.tokens)])
+}
+
+// checkpointOf returns the checkpoint of the longest prefix of tokens, or nil.
+func (h *history) checkpointOf(tokens []llama.Token) (best *checkpoint) {
+	for _, c := range h.checkpoints {
+		if c.Position > best.position() && c.begins(tokens) {
+			best = c
+		}
+	}
+	return best
+}
+
+func (h *history) touch(c *checkpoint) *checkpoint {
+	h.checkpoints = append(slices.DeleteFunc(h.checkpoints, func(other *checkpoint) bool { return other == c }), c)
+	return c
+}
+
+func (h *history) drop(unwanted func(*checkpoint) bool) {
+	h.checkpoints = slices.DeleteFunc(h.checkpoints, func(c *checkpoint) bool {
+		if !unwanted(c) {
+			return false
+		}
+		h.engine.Drop(c.Checkpoint)
+		return true
+	})
+}
+
+// checkpoint copies the present state. One that is there already is kept, unless the tokens were just computed again.
+func (h *history) checkpoint(k kind, computed bool) {
+	n := h.len()
+	if !h.needsMarks() || n == 0 {
+		return
+	}
+	if c := h.checkpointOf(h.tokens); c.position() == n && !computed {
+		c.kind = max(c.kind, k)
+		return
+	}
+	h.drop(func(c *checkpoint) bool { return (c.kind == afterBatch || c.Position == n) && c.begins(h.tokens) })
+	// The one before is kept, since this prompt may be a side request that went on from there.
+	before := h.checkpointOf(h.tokens)
+	h.drop(func(c *checkpoint) bool { return c != before && c.kind != atShared && c.begins(h.tokens) })
+	h.makeRoomForCheckpoint()
+	c := h.touch(&checkpoint{h.engine.Checkpoint(), slices.Clone(h.tokens), k, h.owner, h.secret})
+	// A restore packs a window's ring into its first cells, and attention adds up
+	// in the order of cells. Going on from the copy gives now the bits that it will give later.
+	// Not every model with a window says so.
+	if h.rewind(n, false); k == atShared {
+		h.saveCheckpoint(c, worthLoading)
+	} else if computed {
+		h.saveCheckpoint(c, h.checkpointSpacing(c))
+	}
+}
+
+func (h *history) makeRoomForCheckpoint() {
+	if len(h.checkpoints) < h.plan.Checkpoints {
+		return
+	}
+	victim := h.checkpoints[max(0, slices.IndexFunc(h.checkpoints, func(c *checkpoint) bool { return c.kind < atTurn || h.superseded(c) }))]
+	if victim.kind >= atTurn && !h.superseded(victim) {
+		h.saveCheckpoint(victim, worthLoading)
+	}
+	h.drop(func(c *checkpoint) bool { return c == victim })
+}
+
+// superseded reports whether c's conversation has gone on to a later turn.
+func (h *history) superseded(c *checkpoint) bool {
+	return c.kind != atShared && slices.ContainsFunc(h.checkpoints, func(later *checkpoint) bool {
+		return later.kind == atTurn && later.Position > c.Position && c.begins(later.tokens)
+	})
+}
+
+// dropDeadEnds frees the checkpoints that no prompt will reach, now that the history has gone back for this one:
+// those whose rows are nowhere, and the one after a reply that the template has since rewritten.
+func (h *history) dropDeadEnds(prompt []llama.Token) {
+	from := h.checkpointOf(h.tokens)
+	h.drop(func(c *checkpoint) bool {
+		rewritten := c.kind == afterReply && from != nil && from.kind == atTurn && from.begins(c.tokens)
+		return !c.begins(prompt) && (h.store == nil || c.secret || c.Position < worthStoring || rewritten)
+	})
+}
