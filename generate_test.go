@@ -118,7 +118,7 @@ func TestRefusalsLeaveTheConversationUnharmed(t *testing.T) {
 		r.OnEvent = func(bigmoe.Event) { t.Errorf("%s: an event", name) }
 		_, err := m.Generate(t.Context(), r)
 		tooLong, _ := errors.AsType[*bigmoe.TooLongError](err)
-		if _, ok := errors.AsType[*bigmoe.RequestError](err); !ok || name == "too long" && *tooLong != (bigmoe.TooLongError{Tokens: first.PromptTokens + 295, Context: 256}) {
+		if _, ok := errors.AsType[*bigmoe.RequestError](err); !ok || name == "too long" && *tooLong != (bigmoe.TooLongError{Tokens: first.PromptTokens + 295, Context: 256, Bound: bigmoe.BoundAsked}) {
 			t.Errorf("%s: %v", name, err)
 		}
 	}

@@ -2,11 +2,11 @@ package bigmoe_test
 
 import (
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"sync"
@@ -84,43 +84,58 @@ func TestSizeAndDateAreNoIdentity(t *testing.T) {
 	}
 }
 
-// storeAsVersion1 leaves the state of r in dir as the first release did.
-func storeAsVersion1(t *testing.T, path, dir string, date time.Time, r bigmoe.Request) {
-	m := open(t, path, bigmoe.Options{StateDir: dir})
-	generate(t, m, r)
-	info := m.Info()
-	must(t, m.Close())
+// storeAsVersion1 puts in dir what commit 5818640 stored of briefed(260, "Why?"). Only its key is
+// made anew, as that names the model's path and date, and the CPU.
+func storeAsVersion1(t *testing.T, path, dir string, architecture synth.Architecture) {
+	must(t, os.CopyFS(dir, os.DirFS(filepath.Join("testdata", "prompts-v1", string(architecture)))))
 	real, err := filepath.EvalSymlinks(path)
 	must(t, err)
-	key := sha256.Sum256(fmt.Appendf(nil, "[%q %d %d]%s%s%d 0", real, info.Size, date.UnixNano(), llama.Version(), llama.CPUVariant(), info.Plan.Context))
+	info, err := os.Stat(path)
+	must(t, err)
+	key := sha256.Sum256(fmt.Appendf(nil, "[%q %d %d]%s%s4096 0", real, info.Size(), info.ModTime().UnixNano(), llama.Version(), llama.CPUVariant()))
+	time.Sleep(20 * time.Millisecond) // a tick of the file system's clock
 	indexes, _ := filepath.Glob(filepath.Join(dir, "*.index"))
-	for _, index := range indexes {
-		var entry map[string]any
-		data, err := os.ReadFile(index)
-		must(t, errors.Join(err, json.Unmarshal(data, &entry)))
-		entry["version"], entry["key"] = 1, fmt.Sprintf("%x", key)
-		data, err = json.Marshal(entry)
-		must(t, errors.Join(err, os.WriteFile(index, data, 0o600)))
-	}
+	data, err := os.ReadFile(indexes[0])
+	must(t, errors.Join(err, os.WriteFile(indexes[0], regexp.MustCompile(`[0-9a-f]{64}`).ReplaceAll(data, fmt.Appendf(nil, "%x", key)), 0o600)))
 	time.Sleep(20 * time.Millisecond)
 }
 
+func TestPromptsOfVersion1Migrate(t *testing.T) {
+	for _, architecture := range []synth.Architecture{synth.Split, synth.Hybrid} {
+		path, r, options := write(t, synth.Spec{Architecture: architecture}), briefed(260, "Why?"), bigmoe.Options{StateDir: t.TempDir()}
+		r.MaxTokens = 2 // another CPU rounds the state in another way
+		want := generate(t, open(t, path, bigmoe.Options{}), r).Tokens
+		storeAsVersion1(t, path, options.StateDir, architecture)
+		for _, when := range []string{"at first", "after a restart"} {
+			m := open(t, path, options)
+			if got := generate(t, m, r); got.CachedTokens < 260 || !slices.Equal(got.Tokens, want) {
+				t.Errorf("%s %s: reused %d tokens and wrote %v, want %v", architecture, when, got.CachedTokens, got.Tokens, want)
+			}
+			must(t, m.Close())
+			if old, _ := filepath.Glob(filepath.Join(options.StateDir, "*.state")); len(old) > 0 {
+				t.Errorf("%s %s: %v is left", architecture, when, old)
+			}
+		}
+	}
+}
+
 func TestPromptsOfVersion1AreUsedWhileTheModelIsUntouched(t *testing.T) {
-	r := briefed(300, "Why?")
+	r := briefed(260, "Why?")
 	for name, replace := range keepingSizeAndDate {
 		path, other, date := twins(t)
-		dir := t.TempDir()
-		storeAsVersion1(t, path, dir, date, r)
-		reused := func() int {
+		dir, spare := t.TempDir(), t.TempDir()
+		storeAsVersion1(t, path, dir, synth.Split)
+		storeAsVersion1(t, path, spare, synth.Split)
+		reused := func(dir string) int {
 			m := open(t, path, bigmoe.Options{StateDir: dir})
 			defer m.Close()
 			return generate(t, m, r).CachedTokens
 		}
 		must(t, os.WriteFile(path+".txt", nil, 0o600)) // a neighbour is no change
-		if n := reused(); n < 300 {
+		if n := reused(dir); n < 260 {
 			t.Errorf("reused %d tokens of the same model", n)
 		}
-		if must(t, replace(path, other, date)); reused() != 0 {
+		if must(t, replace(path, other, date)); reused(dir)+reused(spare) != 0 {
 			t.Errorf("%s: reused the other model's state", name)
 		}
 	}

@@ -87,12 +87,13 @@ func TestStoredStateIsUsedOnlyWhenItIsRight(t *testing.T) {
 		"the same":        {path: path, reused: true},
 		"damaged":         {path: path, damage: true},
 		"another model":   {path: write(t, synth.Spec{Seed: 1})},
-		"another context": {path: path, options: bigmoe.Options{Context: 512}},
+		"another context": {path: path, options: bigmoe.Options{Context: 512}, reused: true},
+		"quantised keys":  {path: path, options: bigmoe.Options{Lossy: bigmoe.Lossy{CacheTypeK: "q8_0"}}},
 		"turned off":      {path: path, options: bigmoe.Options{NoStateStore: true}},
 	} {
 		c.options.StateDir = t.TempDir()
 		generate(t, open(t, path, bigmoe.Options{StateDir: c.options.StateDir}), r)
-		if states, _ := filepath.Glob(filepath.Join(c.options.StateDir, "*.state")); c.damage {
+		if states, _ := filepath.Glob(filepath.Join(c.options.StateDir, "*.entry")); c.damage {
 			must(t, os.Truncate(states[0], 5000))
 		}
 		if got := generate(t, open(t, c.path, c.options), r).CachedTokens; got > 0 != c.reused {

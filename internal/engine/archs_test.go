@@ -3,6 +3,7 @@ package engine
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -23,7 +24,7 @@ func TestEveryArchitecture(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	streamed := 0
+	streamed, unshared := 0, []string{}
 	for _, entry := range entries {
 		path := filepath.Join(dir, entry.Name())
 		t.Run(entry.Name(), func(t *testing.T) {
@@ -34,6 +35,10 @@ func TestEveryArchitecture(t *testing.T) {
 			if entry.Name() == "qwen4exp-moe.gguf" { // its sparse attention outgrows the other buffers only in a long context
 				mustPlanALongContext(t, path)
 			}
+			diffusion := slices.ContainsFunc([]string{"dream", "llada", "rnd1"}, func(name string) bool { return strings.HasPrefix(entry.Name(), name) })
+			if !diffusion && !mustSurviveTheStore(t, path, base.Lossy{}) {
+				unshared = append(unshared, entry.Name())
+			}
 			if v.StreamedBytes > 0 {
 				streamed++
 				_, err := tryOpen(t, path, lossy(base.Lossy{CacheAware: 0.15}, 0))
@@ -43,6 +48,9 @@ func TestEveryArchitecture(t *testing.T) {
 			}
 			os.Remove(path)
 		})
+	}
+	if !slices.Equal(unshared, []string{"deepseek4-moe.gguf"}) {
+		t.Errorf("the store cannot share the rows of %v", unshared)
 	}
 	if t.Logf("%d models, %d with experts", len(entries), streamed); streamed < 54 { // a 55th, refact, has experts that its graph never uses
 		t.Errorf("streamed experts of only %d models", streamed)

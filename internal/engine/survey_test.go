@@ -8,7 +8,6 @@ import (
 	"github.com/bigmoe/bigmoe/internal/gguf/synth/synthtest"
 	"github.com/bigmoe/bigmoe/internal/llama"
 	"github.com/bigmoe/bigmoe/internal/moe/graph"
-	"github.com/bigmoe/bigmoe/internal/sys/offheap"
 )
 
 // mustPlanALongContext requires the plan to count all that llama.cpp allocates for a long context.
@@ -16,8 +15,8 @@ func mustPlanALongContext(t *testing.T, path string) {
 	t.Helper()
 	e := open(t, path, Config{Request: plan.Request{Context: 16384, Batch: plan.BaseBatch}})
 	need, err := graph.NewSurvey(e.model).Measure(llama.ContextParams{Length: e.plan.Context, Batch: e.plan.Batch, Threads: 1}, 1)
-	if err != nil || need.State+need.Compute > e.plan.State+e.plan.Compute {
-		t.Errorf("planned %d of state and %d to compute, for %+v, %v", e.plan.State, e.plan.Compute, need, err)
+	if err != nil || need.State+need.Compute > e.facts.Longest(e.plan) {
+		t.Errorf("planned %d bytes for %+v, %v", e.facts.Longest(e.plan), need, err)
 	}
 }
 
@@ -36,7 +35,8 @@ func TestPlanCountsCheckpointsOfAWideWindow(t *testing.T) {
 	if _, err := e.Decode(t.Context(), madeUpPrompt(length-8, 200), 1); err != nil {
 		t.Fatal(err)
 	}
-	if need := e.context.StateSize() + checkpoints*int64(len(e.context.Checkpoint(new(offheap.Buffer)))); need > e.plan.State {
-		t.Errorf("planned %d bytes for %d", e.plan.State, need)
+	need := checkpoints * int64(e.context.CheckpointSize())
+	if need += e.facts.State.Fixed + length*e.facts.State.PerToken; need > e.facts.Longest(e.plan)-e.plan.Compute {
+		t.Errorf("planned %d bytes for %d", e.facts.Longest(e.plan)-e.plan.Compute, need)
 	}
 }

@@ -41,7 +41,13 @@ func (g *generation) serve(ctx context.Context, s *Session) error {
 		g.prompt, err = l.prompts.build(ctx, g.request, g.info.Plan, g.info.Plan.Context)
 		return err
 	}
-	if err := s.withModel(ctx, true, prepare); err != nil {
+	var err error
+	g.start = time.Now()
+	s.mu.RLock()
+	if s.loaded != nil && !s.loaded.engine.Changed() { // or else it is loaded again in the request's turn
+		err = prepare(s.loaded)
+	}
+	if s.mu.RUnlock(); err != nil {
 		return err
 	}
 	preparing := time.Since(g.start)

@@ -28,10 +28,12 @@ func forEachKind(t *testing.T, test func(t *testing.T, path string)) {
 	}
 }
 
+const endOfMessage = 3
+
 // open returns a new session, with a store in dir unless that is "".
 func open(t *testing.T, path, dir string) *history {
 	t.Helper()
-	return openWith(t, path, dir, engine.Config{Request: plan.Request{Threads: 1, Context: 2048, Batch: 128, Checkpoints: checkpoints}})
+	return openWith(t, path, dir, engine.Config{Request: plan.Request{Threads: 1, Context: 2048, Batch: 128, Checkpoints: leastCheckpoints}})
 }
 
 func openWith(t *testing.T, path, dir string, config engine.Config) *history {
@@ -44,9 +46,11 @@ func openWith(t *testing.T, path, dir string, config engine.Config) *history {
 	t.Cleanup(e.Close)
 	var store *statestore.Store
 	if dir != "" {
-		store = &statestore.Store{Dir: dir, Key: "key", Limit: 1 << 30}
+		store = &statestore.Store{Folder: statestore.Folder(dir), Key: "key", Limit: 1 << 30}
 	}
-	return newHistory(e, config, store)
+	h := newHistory(e, func(token llama.Token) bool { return token == endOfMessage }, store, func(format string, args ...any) { t.Errorf(format, args...) })
+	t.Cleanup(h.close)
+	return h
 }
 
 func randomTokens(seed uint64, n int) []llama.Token {
@@ -60,7 +64,7 @@ func randomTokens(seed uint64, n int) []llama.Token {
 // compute runs a prompt and a fixed reply. It returns the tokens reused and the bits of the logits that would be sampled.
 func compute(t *testing.T, h *history, tokens []llama.Token, at marks) (reused int, bits []uint32) {
 	t.Helper()
-	h.resume(tokens, at)
+	h.resume(tokens, &at, "")
 	for reused = h.len(); h.len() < len(tokens); {
 		next := tokens
 		if !h.needsMarks() && h.len() < at.System { // so that it too ends a batch there
@@ -78,7 +82,7 @@ func compute(t *testing.T, h *history, tokens []llama.Token, at marks) (reused i
 			t.Fatal(err)
 		}
 	}
-	h.endTurn()
+	h.saveRows(false)
 	return reused, bits
 }
 
@@ -88,7 +92,8 @@ func TestRestoredStateGivesTheSameBits(t *testing.T) {
 	forEachKind(t, func(t *testing.T, path string) {
 		for _, length := range []int{256, 301, 523, 700} {
 			dir, system := t.TempDir(), randomTokens(uint64(length), length)
-			first, other := slices.Concat(system, []llama.Token{3}, randomTokens(1, 70)), slices.Concat(system, []llama.Token{4}, randomTokens(2, 200))
+			system[length-1] = endOfMessage
+			first, other := slices.Concat(system, []llama.Token{110}, randomTokens(1, 70)), slices.Concat(system, []llama.Token{111}, randomTokens(2, 200))
 			at := func(tokens []llama.Token) marks { return marks{System: length, Turn: len(tokens) - 5} }
 			h := open(t, path, dir)
 			_, want := compute(t, h, first, at(first))
@@ -114,7 +119,7 @@ func TestStoppedBatchLeavesNoTrace(t *testing.T) {
 		_, want := compute(t, open(t, path, ""), tokens, at)
 
 		h, stops := open(t, path, ""), 0
-		for h.resume(tokens, at); h.len() < 600; {
+		for h.resume(tokens, &at, ""); h.len() < 600; {
 			step, err := h.prefill(t.Context(), tokens, at)
 			if err != nil {
 				t.Fatal(err)
@@ -143,9 +148,10 @@ func TestParkedConversationResumesAtItsLastTurn(t *testing.T) {
 	forEachKind(t, func(t *testing.T, path string) {
 		dir, tokens := t.TempDir(), randomTokens(1, 1500)
 		h := open(t, path, dir)
-		compute(t, h, tokens[:1405], marks{System: 1130, Turn: 1400}) // too small a share is new for it to be stored on the way
-		h.park(0)
-		if reused, _ := compute(t, open(t, path, dir), tokens, marks{System: 1130, Turn: 1495}); reused < 1400 {
+		tokens[1399] = endOfMessage
+		compute(t, h, tokens[:1405], marks{System: 1130, Turn: 1400})
+		h.flush(worthLoading)
+		if reused, _ := compute(t, open(t, path, dir), tokens, marks{System: 1130, Turn: 1495}); reused < 1400-worthLoading {
 			t.Errorf("reused %d tokens", reused)
 		}
 	})

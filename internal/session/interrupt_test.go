@@ -37,14 +37,14 @@ func (f *fuse) intercept(r *flash.Read, _ bool) (err error) {
 
 // answer returns the bits of the logits of a prompt and of a few tokens after it.
 func answer(ctx context.Context, h *history, tokens []llama.Token) (bits []uint32, prefilled bool, err error) {
-	defer h.endTurn()
+	defer h.saveRows(false)
 	at := marks{System: 9 * unit, Turn: len(tokens) - unit}
-	for h.resume(tokens, at); h.len() < len(tokens); {
+	for h.resume(tokens, &at, ""); h.len() < len(tokens); {
 		if _, err := h.prefill(ctx, tokens, at); err != nil {
 			return nil, false, err
 		}
 	}
-	for _, token := range []llama.Token{3, 50, 60, 70} {
+	for _, token := range []llama.Token{4, 50, 60, 70} {
 		for _, logit := range h.engine.Logits(-1) {
 			bits = append(bits, math.Float32bits(logit))
 		}
@@ -59,7 +59,7 @@ func TestTheAnswerAfterAnInterruptionIsRight(t *testing.T) {
 	forEachKind(t, func(t *testing.T, path string) {
 		var f fuse
 		dir, random := t.TempDir(), rand.New(rand.NewPCG(11, 0))
-		config := engine.Config{Request: plan.Request{Threads: 1, Context: 2048, Batch: unit, Checkpoints: checkpoints}}
+		config := engine.Config{Request: plan.Request{Threads: 1, Context: 2048, Batch: unit, Checkpoints: leastCheckpoints}}
 		reference := openWith(t, path, "", config)
 		config.Cache, config.Poison, config.Flash.Intercept = 1, true, f.intercept
 		h := openWith(t, path, dir, config)
@@ -75,6 +75,9 @@ func TestTheAnswerAfterAnInterruptionIsRight(t *testing.T) {
 			turn := randomTokens(uint64(turns), unit*max(1+random.IntN(3), 10-keep))
 			turn[0] = llama.Token(110 + turns) // so that no two turns share a beginning
 			conversation = slices.Concat(conversation[:keep*unit], turn)
+			for end := unit; end <= len(conversation); end += unit {
+				conversation[end-1] = endOfMessage
+			}
 		}
 		for round := range 16 {
 			speak()
@@ -93,7 +96,7 @@ func TestTheAnswerAfterAnInterruptionIsRight(t *testing.T) {
 			}
 			if how := random.IntN(6); how < 2 {
 				if how == 0 { // and not killed
-					h.park(0)
+					h.flush(worthLoading)
 				}
 				h = openWith(t, path, dir, config)
 				seen["restart"]++
@@ -102,7 +105,7 @@ func TestTheAnswerAfterAnInterruptionIsRight(t *testing.T) {
 				speak()
 			}
 			got, _, err := answer(t.Context(), h, conversation)
-			reference.clear()
+			reference.forgetConversation("")
 			want, _, wantErr := answer(t.Context(), reference, conversation)
 			if err != nil || wantErr != nil || !slices.Equal(got, want) {
 				t.Fatalf("round %d: other bits, or %v, %v", round, err, wantErr)

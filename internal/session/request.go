@@ -71,11 +71,11 @@ func (p *prompts) build(ctx context.Context, r base.Request, limit base.Plan, ke
 	return built, err
 }
 
-// withModel calls use while the model cannot be unloaded. It waits for a turn only if the file must be loaded
-// again, which it checks if fresh is set. A caller inside an event must not ask that: it would wait for itself.
-func (s *Session) withModel(ctx context.Context, fresh bool, use func(*loaded) error) error {
+// withModel calls use while the model cannot be unloaded. It waits for a turn only if none is loaded,
+// since a caller inside an event would wait for itself.
+func (s *Session) withModel(ctx context.Context, use func(*loaded) error) error {
 	s.mu.RLock()
-	for s.loaded == nil || fresh && s.loaded.engine.Changed() {
+	for s.loaded == nil {
 		s.mu.RUnlock()
 		leave, err := s.takeTurn(ctx, "", nil)
 		if err != nil {
@@ -90,7 +90,7 @@ func (s *Session) withModel(ctx context.Context, fresh bool, use func(*loaded) e
 
 // CountTokens returns the length of a request's prompt.
 func (s *Session) CountTokens(ctx context.Context, r base.Request) (length int, err error) {
-	err = s.withModel(ctx, false, func(l *loaded) error {
+	err = s.withModel(ctx, func(l *loaded) error {
 		built, err := l.prompts.build(ctx, r, base.Plan{Context: plan.MaxContext}, 0)
 		length = built.Length
 		return err

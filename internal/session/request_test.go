@@ -17,7 +17,7 @@ func TestTheOnlyRequestIsTokenisedOnceUnlessItChanges(t *testing.T) {
 	defer s.Close()
 	reused := func() bool {
 		p := &s.loaded.prompts
-		built, err := p.build(t.Context(), r, 256, 256)
+		built, err := p.build(t.Context(), r, base.Plan{Context: 256}, 256)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -100,9 +100,9 @@ func (p *planner) chooseWeights(facts machine.Facts) error {
 	switch {
 	case p.Dense > 0 && room < least+max(p.growth(p.start), min(usual, spare/2)):
 		// Every token reads all the dense weights, so memory does more for them than for experts.
-		room = max(least, min(spare/8, p.m.FullCache))
+		room = max(least, min(spare/8, p.m.FullCache, spare-p.growth(p.start)))
 		p.DenseWeights, p.Dense = base.Mmap, min(p.Dense, spare-room)
-		pages = max(spare/2, p.growth(p.start)) // which the context may take from the OS's copy of them
+		pages = min(max(spare/2, p.growth(p.start)), spare-room) // which the context may take from the OS's copy of them
 		p.explain("dense weights", size.Format(p.Dense), "mapped; only this much of their %s fits", size.Format(p.m.Dense))
 		p.notice("the dense weights (%s) do not fit in the %s left for them, so they are mapped and the OS rereads them as it must: expect it to be slow",
 			size.Format(p.m.Dense), size.Format(p.Dense))

@@ -34,7 +34,7 @@ func must(t *testing.T, r Request, m Model, available int64) base.Plan {
 
 func TestDefaultLeavesRoomAndSaysWhy(t *testing.T) {
 	p := must(t, Request{}, qwen, 6144)
-	if p.Total() != p.Budget || p.Budget > 5700*mib || p.Cache < 3900*mib || p.Threads != 6 || p.Context != 4096 || p.DenseWeights != base.Anon {
+	if p.Total() != p.Budget || p.Budget > 5700*mib || p.Cache < 3900*mib || p.Threads != 6 || p.Context != qwen.TrainedContext || p.DenseWeights != base.Anon {
 		t.Errorf("%+v", p)
 	}
 	if why := p.Reasons[1].Why; !strings.Contains(why, "memory.high") || len(p.Notices) > 0 {
@@ -42,10 +42,24 @@ func TestDefaultLeavesRoomAndSaysWhy(t *testing.T) {
 	}
 }
 
-func TestContextComesOutOfTheBudgetFirst(t *testing.T) {
-	short, long := must(t, Request{Context: 512, Batch: 512}, qwen, 6144), must(t, Request{Context: 32768, Batch: 512}, qwen, 6144)
-	if long.State != 3072*mib || short.Cache-long.Cache != long.State-short.State+long.Compute-short.Compute || long.Compute <= short.Compute {
-		t.Errorf("%+v\n%+v", short, long)
+func TestTheContextGrowsAsFarAsItMay(t *testing.T) {
+	for _, c := range []struct {
+		cap, least, most int
+		available        int64
+		bound            base.ContextBound
+	}{
+		{0, 40960, 40960, 6144, base.BoundTraining},
+		{8000, 8192, 8192, 6144, base.BoundAsked},
+		{0, 16000, 24000, 3500, base.BoundMemory},
+		{32768, 4096, 8192, 2000, base.BoundMemory},
+	} {
+		p, short := must(t, Request{Context: c.cap, Batch: 512}, qwen, c.available), must(t, Request{Context: 512, Batch: 512}, qwen, c.available)
+		if p.Context < c.least || p.Context > c.most || p.ContextBound != c.bound || (len(p.Notices) > 0) != (p.Context < c.cap) {
+			t.Errorf("%+v: %d tokens by %s, with %q", c, p.Context, p.ContextBound, p.Notices)
+		}
+		if short.Cache-p.Cache > 4*mib || p.Cache-p.CacheAtLimit != qwen.Longest(p)-p.State-p.Compute {
+			t.Errorf("%+v: a cache of %d, and %d at the limit; a short context leaves %d", c, p.Cache, p.CacheAtLimit, short.Cache)
+		}
 	}
 }
 
@@ -74,7 +88,7 @@ func TestSaysHowEachKindOfModelRuns(t *testing.T) {
 	if p := must(t, Request{}, qwen, 1200); p.DenseWeights != base.Mmap || len(p.Notices) != 1 || !strings.Contains(p.Notices[0], "784 MiB") {
 		t.Errorf("%+v", p)
 	}
-	_, err := Make(Request{Context: 32768}, qwen, with(2000), 60*mib)
+	_, err := Make(Request{Expect: 32768}, qwen, with(2000), 60*mib)
 	if e, ok := errors.AsType[*base.MemoryError](err); !ok || e.Need < 3072*mib || !strings.Contains(err.Error(), "32768 tokens") {
 		t.Error(err)
 	}
@@ -85,14 +99,18 @@ func TestNoPlanExceedsItsLimits(t *testing.T) {
 	maybe := func(n int64) int64 { return random.Int64N(n) * random.Int64N(2) }
 	for range 5000 {
 		m, available := qwen, 200+random.Int64N(30000)
-		m.Dense, m.State.Fixed = random.Int64N(9000*mib), maybe(300*mib)
+		m.Dense, m.State.Fixed, m.NeedsCheckpoints = random.Int64N(9000*mib), maybe(300*mib), random.IntN(2) == 0
 		r := Request{Memory: maybe(20000 * mib), Cache: maybe(20000 * mib), Context: int(maybe(50000)), Batch: int(maybe(4096)), Checkpoints: 3}
 		p, err := Make(r, m, with(available), 60*mib)
 		if _, refused := errors.AsType[*base.MemoryError](err); refused {
 			continue
 		}
-		if err != nil || p.Total() > p.Budget || p.Budget >= (available+60)*mib || r.Memory > 0 && p.Budget > r.Memory ||
-			p.Cache < m.LeastCache || p.Context < r.Context || p.Batch > p.Context {
+		atLimit := p.Program + m.Longest(p) + p.CacheAtLimit
+		if p.DenseWeights != base.Mmap { // or else its pages give way too
+			atLimit += p.Dense
+		}
+		if err != nil || max(p.Total(), atLimit) > p.Budget || p.Budget >= (available+60)*mib || r.Memory > 0 && p.Budget > r.Memory ||
+			p.CacheAtLimit < m.LeastCache || p.CacheAtLimit > p.Cache || p.Context < r.Context && len(p.Notices) == 0 || p.Batch > p.Context {
 			t.Fatalf("%+v with %d MiB: %+v, %v", r, available, p, err)
 		}
 	}

@@ -197,7 +197,7 @@ func (s *Store) put(h header, data [][]byte, keep *Entry) error {
 	}
 	used := total(s.entries)
 	// A disk that others fill does not shrink the default.
-	excess := used + size - cmp.Or(s.Limit, max(used, min(largestDefault, (free+used)/4)))
+	excess := used + size - cmp.Or(s.Limit, max(used, min(largestDefault, (free+used)/4, free+used-leftFree)))
 	old, freed := leastNeeded(s.entries, excess, keep)
 	if freed < excess && s.Limit != 0 {
 		return ErrTooLarge
