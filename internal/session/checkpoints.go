@@ -98,8 +98,8 @@ func (h *history) checkpoint(k kind, computed bool) {
 	// Not every model with a window says so.
 	if h.rewind(n, false); k == atShared {
 		h.saveCheckpoint(c, worthLoading)
-	} else if computed {
-		h.saveCheckpoint(c, h.checkpointSpacing(c))
+	} else if spacing := h.checkpointSpacing(c); computed && (k != afterBatch || h.turn-n >= spacing) { // or the turn's is near, and worth more
+		h.saveCheckpoint(c, spacing)
 	}
 }
 

@@ -111,7 +111,7 @@ func (h *history) park() {
 func (h *history) flush(gain int) {
 	h.park()
 	for _, c := range slices.SortedFunc(slices.Values(h.checkpoints), func(a, b *checkpoint) int { return int(b.kind - a.kind) }) {
-		if c.kind < atTurn {
+		if c.kind < atTurn { // these come last
 			gain = max(gain, worthStoring)
 		}
 		if !h.superseded(c) {

@@ -56,7 +56,7 @@ func (g *generation) serve(ctx context.Context, s *Session) error {
 		return err
 	}
 	defer leave()
-	defer func() { s.unflushedSince = time.Now() }()
+	defer func() { s.idleSince, s.flushes = time.Now(), 0 }()
 	if g.start = time.Now().Add(-preparing); s.loaded != g.loaded { // another file has another tokenizer
 		if err := prepare(s.loaded); err != nil {
 			return err

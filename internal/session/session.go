@@ -30,7 +30,9 @@ type Session struct {
 	config Config
 	line   Line
 
-	unflushedSince time.Time // the end of the last request, or zero; used only in a turn
+	// These are used only in a turn.
+	idleSince time.Time // the end of the last request
+	flushes   int       // of idleFlushes, that are done
 
 	// The fields below change only in a turn, and with mu held.
 	mu     sync.RWMutex
@@ -142,12 +144,18 @@ func (s *Session) tidyWhileIdle() {
 	}
 }
 
+// idleFlushes says how many tokens a checkpoint must gain to be written after a pause. It can be
+// as large as thousands of tokens' rows, so it is not written each time that the user stops to read.
+var idleFlushes = []struct {
+	pause time.Duration
+	gain  int
+}{{20 * time.Second, 2048}, {5 * time.Minute, worthStoring}}
+
 // tidy lets the cache give way to other programs, and writes the checkpoints that a busy conversation keeps in memory.
 func (s *Session) tidy() {
-	const pause = 20 * time.Second // longer than most of an agent's tools take
-	if s.loaded.engine.Relieve(); !s.unflushedSince.IsZero() && time.Since(s.unflushedSince) > pause {
-		s.unflushedSince = time.Time{}
-		s.loaded.history.flush(worthStoring)
+	if s.loaded.engine.Relieve(); s.flushes < len(idleFlushes) && time.Since(s.idleSince) > idleFlushes[s.flushes].pause {
+		s.loaded.history.flush(idleFlushes[s.flushes].gain)
+		s.flushes++
 	}
 }
 
