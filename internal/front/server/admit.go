@@ -20,11 +20,17 @@ type exchange struct {
 	ahead    atomic.Int64 // requests before this one, or -1 until it is accepted
 }
 
+// A client may name its conversation, so that what is stored of it can be deleted later.
+const conversationHeader, maxConversation = "X-BigMoe-Conversation", 256
+
 // admit makes a handler that reads a job and serves it. All that is a request's
 // own fault is found here, before it waits and while the status can still say so.
 func (s *Server) admit(read func(*job, params), serve func(context.Context, *exchange) error) http.HandlerFunc {
 	handle := func(out *response, r *http.Request) error {
-		client := clientOf(r)
+		client, conversation := clientOf(r), r.Header.Get(conversationHeader)
+		if len(conversation) > maxConversation {
+			return refusal(http.StatusBadRequest, "invalid_request", "the header %s may have %d bytes at most", conversationHeader, maxConversation)
+		}
 		if err := s.door.enter(client); err != nil {
 			return err
 		}
@@ -46,7 +52,7 @@ func (s *Server) admit(read func(*job, params), serve func(context.Context, *exc
 			return err
 		}
 		defer x.prepared()
-		x.Client, x.Sampling = client, s.config.Sampling(x.info.Sampling)
+		x.Client, x.Conversation, x.Sampling = client, conversation, s.config.Sampling(x.info.Sampling)
 		if err := x.read(body, read); err != nil {
 			return err
 		}

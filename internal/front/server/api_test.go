@@ -242,3 +242,16 @@ func TestHostileOutputStaysText(t *testing.T) {
 		}
 	}
 }
+
+func TestAHeaderNamesTheConversation(t *testing.T) {
+	s, model := scripted(t, server.Config{}, "ok")
+	for _, path := range chatPaths {
+		for _, name := range []string{"one", "", strings.Repeat("n", 256)} {
+			call(t, 200, s.URL+path, "{"+hello+"}", "X-BigMoe-Conversation", name)
+			if got, _ := model.Last(); got.Conversation != name {
+				t.Errorf("%s: the conversation is %q, want %q", path, got.Conversation, name)
+			}
+		}
+		contains(t, call(t, 400, s.URL+path, "{"+hello+"}", "X-BigMoe-Conversation", strings.Repeat("n", 257)).at("error.message"), "X-BigMoe-Conversation")
+	}
+}
