@@ -32,7 +32,7 @@ func (a *app) planCommand() *cobra.Command {
 			fmt.Fprintf(table, "%s\t%s\t%s\n", reason.Subject, reason.Choice, reason.Why)
 		}
 		if !plan.Stock {
-			fmt.Fprintf(table, "total\t%s\tat most\n", size.Format(plan.Total()))
+			fmt.Fprintf(table, "total\t%s\tat most, while the conversation is short; a long one stays within the budget\n", size.Format(plan.Total()))
 		}
 		defer func() {
 			for _, notice := range plan.Notices {

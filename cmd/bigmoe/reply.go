@@ -121,7 +121,7 @@ func (p *reply) finish(cause error) error {
 	p.endLine()
 	report := p.report()
 	if p.result.Finish == bigmoe.FinishContext {
-		p.status.Notice(fmt.Sprintf("the answer was cut short: the context of %d tokens is full; raise it with -c", p.info.Plan.Context))
+		p.status.Notice(fmt.Sprintf("the answer was cut short: the context of %d tokens is full; shorten the conversation%s", p.info.Plan.Context, p.info.Plan.ContextBound.Remedy()))
 	}
 	summary := []string{fmt.Sprintf("%d tokens after a prompt of %d", report.Tokens, report.PromptTokens)}
 	if p.result.CachedTokens > 0 {

@@ -27,8 +27,8 @@ func (a *app) serveCommand() *cobra.Command {
 		Short: "Serve a page to chat in, and OpenAI's and Anthropic's APIs",
 		Long: "Serve shows a page on which to download, load and chat with models, so it can start without one.\n" +
 			"It also answers /v1/chat/completions, /v1/completions and /v1/messages, one request at a time.\n" +
-			"The sampling flags are defaults for requests. Coding agents need a large context: raise it with -c.",
-		Example: "  bigmoe serve\n  bigmoe serve Qwen3-30B-A3B-Q4_K_M.gguf -c 32768",
+			"The sampling flags are defaults for requests.",
+		Example: "  bigmoe serve\n  bigmoe serve Qwen3-30B-A3B-Q4_K_M.gguf",
 		Args:    cobra.MaximumNArgs(1),
 	}
 	flags := cmd.Flags()
@@ -103,7 +103,7 @@ func (a *app) serve(ctx context.Context, args []string, config server.Config, pa
 	} else if err = p.LoadGiven(path); err != nil {
 		stop()
 	} else if info, loaded := s.Loaded(); loaded {
-		a.status.Printf("ready, with a context of %d tokens. OpenAI clients: %s/v1, Anthropic clients: %[2]s", info.Plan.Context, url)
+		a.status.Printf("ready, with a context of up to %d tokens. OpenAI clients: %s/v1, Anthropic clients: %[2]s", info.Plan.Context, url)
 	}
 	return errors.Join(err, <-served)
 }

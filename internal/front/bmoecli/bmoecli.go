@@ -119,6 +119,7 @@ func (p *program) open(ctx context.Context, only *bigmoe.Request) (err error) {
 	}
 	p.info = p.model.Info()
 	p.widest = record.Widest(p.info.Layers)
+	p.context = min(p.context, p.info.Plan.Context) // clients go by n_ctx, and memory may hold less than was asked for
 	p.announce()
 	return nil
 }

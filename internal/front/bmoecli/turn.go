@@ -54,7 +54,11 @@ func (p *program) request(q question, chat bool) bigmoe.Request {
 
 // overflow is worded for the clients that look for "exceeds the session n_ctx".
 func (p *program) overflow(what string) error {
-	return &bigmoe.RequestError{Err: fmt.Errorf("%s exceeds the session n_ctx (%d): shorten it or raise -c", what, p.context)}
+	remedy := " or raise -c" // bmoe-cli's context does not grow
+	if bound := p.info.Plan.ContextBound; bound == bigmoe.BoundMemory {
+		remedy = bound.Remedy()
+	}
+	return &bigmoe.RequestError{Err: fmt.Errorf("%s exceeds the session n_ctx (%d): shorten it%s", what, p.context, remedy)}
 }
 
 func (p *program) overflowOr(err error) error {

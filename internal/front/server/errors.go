@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math/bits"
 	"net/http"
 	"strings"
 
@@ -54,7 +53,7 @@ func (d dialect) classify(err error) *apiError {
 	}
 	if long, ok := errors.AsType[*bigmoe.TooLongError](err); ok {
 		// Agents match these words, and read the numbers, to know that they must compact.
-		remedy := "Shorten the conversation, or " + largerContext(long.Tokens) + "."
+		remedy := "Shorten the conversation" + long.Bound.Remedy() + "."
 		e := &apiError{status: http.StatusBadRequest, code: "context_length_exceeded", param: "messages"}
 		e.message = fmt.Sprintf("This model's maximum context length is %d tokens. However, your messages resulted in %d tokens. %s", long.Context, long.Tokens, remedy)
 		if d == anthropic {
@@ -69,11 +68,6 @@ func (d dialect) classify(err error) *apiError {
 		return refusal(http.StatusBadRequest, "invalid_request", "%v", err)
 	}
 	return refusal(http.StatusInternalServerError, "internal_error", "%v", err)
-}
-
-// largerContext advises the least power of two that leaves a prompt a quarter as much again for the answer.
-func largerContext(tokens int) string {
-	return fmt.Sprintf("start the server with a larger --ctx-size, such as -c %d", 1<<bits.Len(uint(tokens+tokens/4)))
 }
 
 var openAIErrorTypes = map[int]string{

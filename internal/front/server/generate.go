@@ -125,7 +125,7 @@ func (s *Server) run(ctx context.Context, x *exchange, mail *mailbox) (bigmoe.Re
 		s.inLine.Add(-1)
 	}
 	if long, ok := errors.AsType[*bigmoe.TooLongError](err); ok { // agents answer this by compacting, and may never show it
-		s.config.Log(fmt.Sprintf("refused a prompt of %d tokens, as the context holds %d: %s", long.Tokens, long.Context, largerContext(long.Tokens)))
+		s.config.Log(fmt.Sprintf("refused a prompt of %d tokens, as the context holds %d: shorten the conversation%s", long.Tokens, long.Context, long.Bound.Remedy()))
 	}
 	if number == 0 { // it never reached the model
 		return r, err
@@ -190,8 +190,8 @@ func (r *relay) finish(result bigmoe.Result) {
 		result.Message.ToolCalls = calls[:1]
 		r.notices = append(r.notices, fmt.Sprintf("the model made %d tool calls; as asked, only the first is passed on", len(calls)))
 	}
-	if length := r.info.Plan.Context; result.Finish == bigmoe.FinishContext {
-		r.notices = append(r.notices, fmt.Sprintf("the context of %d tokens is full; for longer answers, %s", length, largerContext(length)))
+	if p := r.info.Plan; result.Finish == bigmoe.FinishContext {
+		r.notices = append(r.notices, fmt.Sprintf("the context of %d tokens is full; for longer answers, shorten the conversation%s", p.Context, p.ContextBound.Remedy()))
 	}
 	extra := dict{"lossless": r.info.Lossless, "timings": timings(result)}
 	if r.notices != nil {

@@ -39,7 +39,8 @@ func modelCard(info bigmoe.Info) dict {
 	return dict{
 		"id": shardname.Model(info.Path), "object": "model", "created": now.Unix(), "owned_by": "bigmoe",
 		"type": "model", "display_name": info.Name, "created_at": now.Format(time.RFC3339), "max_input_tokens": info.Plan.Context,
-		"context_length": info.Plan.Context, "tools": info.HasTools, "lossless": info.Lossless,
+		"context_length": info.Plan.Context, "context_bound": info.Plan.ContextBound, "cache_bytes": info.Plan.Cache, "cache_bytes_at_limit": info.Plan.CacheAtLimit,
+		"tools": info.HasTools, "lossless": info.Lossless, "fidelity": info.Fidelity(),
 	}
 }
 

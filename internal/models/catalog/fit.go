@@ -21,7 +21,7 @@ const (
 	TooLarge Mode = "too_large"
 )
 
-// A Fit is an estimate of how an entry would run, at the default context.
+// A Fit is an estimate of how an entry would run while the conversation is short.
 type Fit struct {
 	Mode  Mode  `json:"mode"`
 	Cache int64 `json:"cache"` // bytes of experts in memory

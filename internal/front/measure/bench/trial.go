@@ -102,7 +102,7 @@ func (t Trial) run(ctx context.Context) (o Outcome, err error) {
 	start := time.Now()
 	result, err := model.Generate(ctx, r)
 	if err == nil && len(result.Tokens) < t.Generate {
-		err = fmt.Errorf("a context of %d tokens cannot hold a prompt of %d and %d more: raise it, or ask for fewer", o.Info.Plan.Context, t.PromptTokens, t.Generate)
+		err = fmt.Errorf("a context of %d tokens cannot hold a prompt of %d and %d more: ask for fewer%s", o.Info.Plan.Context, t.PromptTokens, t.Generate, o.Info.Plan.ContextBound.Remedy())
 	}
 	o.Stats, o.FirstTokenAt, o.PeakRSS = result.Stats, start.Add(result.Stats.FirstToken.Value), machine.Usage().PeakRSS
 	return o, err

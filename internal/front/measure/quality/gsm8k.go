@@ -133,7 +133,8 @@ func solve(ctx context.Context, path string, options bigmoe.Options, problems []
 		if tokens, err := model.CountTokens(ctx, request(p)); err != nil {
 			return nil, fmt.Errorf("problem %d: %w", i+1, err)
 		} else if tokens > info.Plan.Context-replyTokens {
-			return nil, fmt.Errorf("problem %d has %d tokens and its reply may have %d, but the context holds %d: raise it with -c", i+1, tokens, replyTokens, info.Plan.Context)
+			return nil, fmt.Errorf("problem %d has %d tokens and its reply may have %d, but the context holds %d: lower --reply-tokens%s",
+				i+1, tokens, replyTokens, info.Plan.Context, info.Plan.ContextBound.Remedy())
 		}
 	}
 	run := newRun(info)
