@@ -85,3 +85,48 @@ func TestRequestsStayInTheirMemory(t *testing.T) {
 		})
 	}
 }
+
+func TestQueuedPromptsStayInTheirMemory(t *testing.T) {
+	turns := func(n int) string {
+		return `"messages":[` + strings.Repeat(`{"role":"user","content":"a"},{"role":"assistant","content":"a"},`, n/2) + `{"role":"user","content":"a"}]`
+	}
+	c := startServing(t, smallModel(t), "-c", "262144")
+	send := func(client int, path, fields string) io.Reader {
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, c.url+path, strings.NewReader("{"+fields+"}"))
+		must(t, err)
+		request.Header.Set("User-Agent", strconv.Itoa(client))
+		response, err := http.DefaultClient.Do(request)
+		if err != nil {
+			if t.Context().Err() == nil {
+				t.Error(err)
+			}
+			return strings.NewReader("")
+		}
+		return response.Body
+	}
+	endless := send(0, "/v1/completions", `"prompt":"Hi","ignore_eos":true,"stream":true`)
+	_, err := io.CopyN(io.Discard, endless, 10_000)
+	must(t, err)
+	go func() { _, _ = io.Copy(io.Discard, endless) }()
+	before := c.procMemory("VmRSS")
+	for client := range 30 {
+		fields := `"messages":[{"role":"user","content":"` + strings.Repeat("<|im_end|>", 12_900) + `"}]`
+		if client%5 == 0 {
+			fields = turns(20_000)
+		}
+		go send(client, "/v1/chat/completions", fields)
+	}
+	c.await("30 queued", func() bool {
+		response, err := http.Get(c.url + "/metrics")
+		must(t, err)
+		defer response.Body.Close()
+		text, _ := io.ReadAll(response.Body)
+		return strings.Contains(string(text), "bigmoe_requests_queued 30\n")
+	})
+	counted, _ := io.ReadAll(send(0, "/v1/messages/count_tokens", turns(64_000)))
+	contains(t, string(counted), "input_tokens")
+	grown := c.procMemory("VmHWM") - before
+	if t.Logf("the peak is %d MiB above the busy server", grown>>20); grown > plan.RequestMemory {
+		t.Fail()
+	}
+}

@@ -18,6 +18,9 @@ type exchange struct {
 	prepared func() // lets the next request be parsed and tokenised
 	out      *response
 	ahead    atomic.Int64 // requests before this one, or -1 until it is accepted
+
+	body  *body
+	parse func(context.Context) (*job, error) // of the body, which must not be forgotten yet; prepared must follow
 }
 
 // A client may name its conversation, so that what is stored of it can be deleted later.
@@ -45,15 +48,22 @@ func (s *Server) admit(read func(*job, params), serve func(context.Context, *exc
 			return err
 		}
 		defer release()
-		x := &exchange{job: &job{info: model.Info()}, model: model, release: release, out: out}
-		out.w.Header().Set("X-Bigmoe-Lossless", strconv.FormatBool(x.info.Lossless))
-		out.w.Header().Set("X-Bigmoe-Fidelity", x.info.Fidelity())
-		if x.prepared, err = takeScratch(ctx, body.large()); err != nil {
-			return err
+		info := model.Info()
+		out.w.Header().Set("X-Bigmoe-Lossless", strconv.FormatBool(info.Lossless))
+		out.w.Header().Set("X-Bigmoe-Fidelity", info.Fidelity())
+		x := &exchange{model: model, release: release, prepared: func() {}, out: out, body: body}
+		defer func() { x.prepared() }()
+		x.parse = func(ctx context.Context) (*job, error) {
+			done, err := takeScratch(ctx, body.large())
+			if err != nil {
+				return nil, err
+			}
+			x.prepared = done
+			j := &job{info: info}
+			j.Client, j.Conversation, j.Sampling = client, conversation, s.config.Sampling(info.Sampling)
+			return j, j.read(body.json, read)
 		}
-		defer x.prepared()
-		x.Client, x.Conversation, x.Sampling = client, conversation, s.config.Sampling(x.info.Sampling)
-		if err := x.read(body, read); err != nil {
+		if x.job, err = x.parse(ctx); err != nil {
 			return err
 		}
 		return serve(ctx, x)
@@ -69,19 +79,18 @@ func (s *Server) admit(read func(*job, params), serve func(context.Context, *exc
 	}
 }
 
-// read fills the job, after which the body's memory is no longer needed. Its room stays taken, for the job.
-func (j *job) read(b *body, fields func(*job, params)) error {
-	defer b.forget()
-	if err := checkJSON(b.json); err != nil {
+func (j *job) read(body []byte, fields func(*job, params)) error {
+	if err := checkJSON(body); err != nil {
 		return err
 	}
-	if err := readParams(b.json, func(p params) { fields(j, p) }); err != nil {
+	if err := readParams(body, func(p params) { fields(j, p) }); err != nil {
 		return err
 	}
 	return j.checkParts()
 }
 
 func countTokens(ctx context.Context, x *exchange) error {
+	x.body.forget()
 	tokens, err := x.model.CountTokens(ctx, x.Request)
 	if x.prepared(); err == nil {
 		x.out.json(http.StatusOK, dict{"input_tokens": tokens})

@@ -32,6 +32,7 @@ type body struct {
 
 func (b *body) large() bool { return b.taken > 0 }
 
+// forget frees the bytes. Their room stays taken, for what was made of them.
 func (b *body) forget() {
 	b.json = nil
 	b.block.Free()

@@ -89,18 +89,14 @@ func (s *Server) generate(ctx context.Context, x *exchange) error {
 
 // run has the model answer, and tells the metrics, the event stream and the log.
 func (s *Server) run(ctx context.Context, x *exchange, mail *mailbox) (bigmoe.Result, error) {
-	request, number := x.Request, int64(0)
-	request.OnWait = func(ahead int) {
-		if x.ahead.Swap(int64(ahead)) < 0 {
-			x.prepared()
-			s.inLine.Add(1)
-		}
-		if ahead == 0 {
+	var number int64
+	onWait := func(ahead int) {
+		if s.waits(x, ahead); ahead == 0 {
 			number = s.events.requests.Add(1)
 		}
 	}
 	var mapped time.Time
-	request.OnEvent = func(e bigmoe.Event) {
+	onEvent := func(e bigmoe.Event) {
 		if e.Step != nil {
 			s.metrics.step(*e.Step)
 			s.events.publish("step", stepEvent{number, *e.Step})
@@ -117,7 +113,14 @@ func (s *Server) run(ctx context.Context, x *exchange, mail *mailbox) (bigmoe.Re
 		}
 		mail.put(e)
 	}
-	r, err := x.model.Generate(ctx, request)
+	var r bigmoe.Result
+	held, err := s.makeRoom(ctx, x)
+	if err == nil {
+		x.OnWait, x.OnEvent = onWait, onEvent
+		r, err = x.model.Generate(ctx, x.Request)
+	}
+	x.Request = bigmoe.Request{} // a slow client may keep the exchange for long
+	s.prompts.Release(held)
 	if err != nil && ctx.Err() != nil {
 		r.Finish, err = bigmoe.FinishCancelled, context.Cause(ctx)
 	}

@@ -15,9 +15,10 @@ import (
 const (
 	smallBody   = 128 << 10       // which every admitted request may have
 	largeBodies = maxBody * 3 / 2 // so that the largest leaves room for others
+	promptRoom  = 8 << 20         // for what prompts keep beyond their bodies' room, until they are answered
 	// outsideScratch is for llama.cpp's tokenizer, connections, and preparing a small request.
-	outsideScratch = 16 << 20
-	largeScratch   = plan.RequestMemory - maxRequests*smallBody - largeBodies - outsideScratch
+	outsideScratch = 8 << 20
+	largeScratch   = plan.RequestMemory - maxRequests*smallBody - largeBodies - promptRoom - outsideScratch
 )
 
 // A hang-up does not show while a body is unread, so the wait for room is bounded. It outlasts a stalled upload.

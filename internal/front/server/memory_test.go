@@ -73,3 +73,28 @@ func TestABodyDoesNotWaitForRoomForEver(t *testing.T) {
 	close(gate)
 	running.until(t, "timings") // which a pause's deadline must not have ended
 }
+
+func TestPromptsWithNoRoomWaitLikeAnyOther(t *testing.T) {
+	s, model, gate := gated(t, brisk)
+	running := streamOf(open(t, s.URL+chatPath, padded(8<<20))) // which takes all of the prompts' room
+	padding := strings.Repeat(" ", 120<<10)
+	contains(t, call(t, 400, s.URL+messagesPath, "{"+conversation("user", padding)+"}").at("error.message"), "prompt is too long")
+
+	long := `{"stream":true,` + conversation("user", "Later") + "}" + padding
+	leaving := open(t, s.URL+chatPath, long)
+	waiting := streamOf(open(t, s.URL+chatPath, long, "X-BigMoe-Conversation", "late"))
+	waiting.until(t, "queue_position").expect(t, "queue_position", "2")
+	short := streamOf(open(t, s.URL+chatPath, streamHello))
+	short.until(t, "queue_position").expect(t, "queue_position", "1")
+	leaving.Body.Close()
+	awaitMetric(t, s.URL, "bigmoe_requests_queued 2")
+
+	close(gate)
+	for _, answer := range []stream{running, short, waiting} {
+		answer.until(t, "timings")
+	}
+	if last, prompt := model.Last(); last.Conversation != "late" || !strings.Contains(prompt, "Later") {
+		t.Errorf("the last was %q, of the conversation %q", prompt, last.Conversation)
+	}
+	ask(t, s.URL+chatPath, hello+strings.Repeat(" ", 8<<20-200)) // so all of the room is back
+}

@@ -14,6 +14,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/bigmoe/bigmoe"
 )
 
@@ -50,6 +52,7 @@ type Server struct {
 	door    door
 	inLine  atomic.Int64 // requests that have the model or wait for it
 	room    room
+	prompts *semaphore.Weighted // of promptRoom
 	events  broadcaster
 	metrics *meters
 }
@@ -76,6 +79,7 @@ func New(c Config) (*Server, error) {
 	}
 
 	s := &Server{config: c, address: address, mux: http.NewServeMux(), slot: slot{vacant: errNoModel}, room: room{freed: sync.NewCond(new(sync.Mutex))}}
+	s.prompts = semaphore.NewWeighted(promptRoom)
 	s.metrics, s.events.listeners = newMeters(s), map[chan event]struct{}{}
 	s.mux.Handle("POST /v1/chat/completions", s.admit(readChatCompletion, s.generate))
 	s.mux.Handle("POST /v1/completions", s.admit(readCompletion, s.generate))
