@@ -9,6 +9,7 @@ import (
 	"os/signal"
 	"regexp"
 	"slices"
+	"sort"
 	"strings"
 	"syscall"
 
@@ -25,6 +26,7 @@ Ctrl-C stops an answer. Up and Ctrl-R find earlier messages. A paste is part of 
 type chat struct {
 	*app
 	model   recordedModel
+	editor  *console.Editor
 	request bigmoe.Request // with the conversation so far
 	opening int            // messages that every conversation starts with
 }
@@ -75,6 +77,7 @@ func (c *chat) converse(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	c.editor = editor
 	defer editor.Close()
 	for ctx.Err() == nil {
 		fmt.Fprintln(screen)
@@ -117,18 +120,17 @@ func (c *chat) obey(command string) {
 
 // say answers one message. It returns only the errors that end the chat: those of its own output.
 func (c *chat) say(ctx context.Context, text string) error {
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
-	defer stop()
 	r := c.request
 	r.Messages = append(slices.Clip(r.Messages), bigmoe.Message{Role: "user", Content: text})
-	out := &reply{app: c.app}
-	err := out.generate(ctx, c.model, r)
-	printing := out.finish(err)
-
+	out, err := c.reply(ctx, r)
 	if tooLong, ok := errors.AsType[*bigmoe.TooLongError](err); ok {
-		c.status.Printf("error: with that message the conversation has %d tokens, and the context holds %d: shorten it, start again with /new, or run with a larger -c",
-			tooLong.Tokens, tooLong.Context)
-	} else if err != nil && out.result.Finish != bigmoe.FinishCancelled {
+		if !c.shorten(ctx, &r, tooLong) {
+			return nil
+		}
+		out, err = c.reply(ctx, r)
+	}
+	printing := out.finish(err)
+	if err != nil && out.result.Finish != bigmoe.FinishCancelled {
 		c.status.Printf("error: %v", err)
 	}
 	// What was read of a stopped answer may be referred to; a message with no answer is forgotten.
@@ -136,4 +138,44 @@ func (c *chat) say(ctx context.Context, text string) error {
 		c.request.Messages = append(r.Messages, answer)
 	}
 	return printing
+}
+
+// reply generates until Ctrl-C.
+func (c *chat) reply(ctx context.Context, r bigmoe.Request) (*reply, error) {
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
+	defer stop()
+	out := &reply{app: c.app, atLimit: "your next message can go on without the oldest turns"}
+	return out, out.generate(ctx, c.model, r)
+}
+
+// shorten offers to drop the oldest turns of a request that is too long, and reports whether it did.
+// It frees half of the room that turns can have, since all that is kept must be computed again.
+func (c *chat) shorten(ctx context.Context, r *bigmoe.Request, tooLong *bigmoe.TooLongError) bool {
+	const turn = 2 // messages
+	without := func(turns int) bigmoe.Request {
+		shorter := *r
+		shorter.Messages = slices.Concat(r.Messages[:c.opening], r.Messages[c.opening+turn*turns:])
+		return shorter
+	}
+	length := func(turns int) int {
+		tokens, err := c.model.CountTokens(ctx, without(turns))
+		if err != nil {
+			return tooLong.Tokens
+		}
+		return tokens
+	}
+	turns := (len(r.Messages) - c.opening) / turn
+	least := length(turns)
+	if least >= tooLong.Context {
+		c.status.Printf("error: with that message alone the conversation has %d tokens, and the context holds %d: shorten it%s", least, tooLong.Context, tooLong.Bound.Remedy())
+		return false
+	}
+	drop := sort.Search(turns, func(n int) bool { return length(n) <= (least+tooLong.Context)/2 })
+	c.status.Printf("With that message the conversation has %d tokens, and the context holds %d.", tooLong.Tokens, tooLong.Context)
+	if !c.editor.Confirm(ctx, fmt.Sprintf("Go on without the oldest turns (%d of %d)?", drop, turns)) {
+		c.status.Printf("The message was not sent, and Up brings it back. Shorten it, or start again with /new%s.", tooLong.Bound.Remedy())
+		return false
+	}
+	*r = without(drop)
+	return true
 }

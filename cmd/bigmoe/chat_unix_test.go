@@ -79,7 +79,7 @@ func TestChat(t *testing.T) {
 		t.Errorf("prompts of %d and %d tokens", empty+1, second)
 	}
 	contains(t, c.out.String(), "reused", `\x1`) // any token includes control characters
-	c.press("\x1b[200~"+strings.Repeat("too long\r", 2000)+"\x1b[201~\r", `has 18\d\d\d tokens, and the context holds 8192`+nextPrompt)
+	c.press("\x1b[200~"+strings.Repeat("too long\r", 2000)+"\x1b[201~\r", `alone the conversation has 18\d\d\d tokens, and the context holds 8192`+nextPrompt)
 	if third := c.say("c"); third > 2000 {
 		t.Errorf("the refused message stayed: %d tokens", third)
 	}
@@ -115,4 +115,28 @@ func TestKilledChatRestoresTheTerminal(t *testing.T) {
 	c := startChat(t)
 	must(t, c.Process.Signal(syscall.SIGTERM))
 	c.leaves(exitInterrupted)
+}
+
+func TestChatDropsOldTurnsOnlyIfAsked(t *testing.T) {
+	const offer = `has (\d+) tokens, and the context holds 1024(?s:.*)oldest turns \((\d) of 5\)\? \[y/N\] `
+	message := strings.Repeat("1", 150)
+	c := startChat(t, "-n", "4", "-c", "1024", "--system", strings.Repeat("2", 100))
+	alone, longest := c.say(message), 0
+	for range 4 {
+		longest = c.say(message)
+	}
+	first := c.press(message+"\r", offer)
+	for _, no := range []string{"\r", "n\r", "\x03"} {
+		c.press(no, "was not sent"+nextPrompt)
+		if again := c.press("\x1b[A\r", offer); again[1] != first[1] {
+			t.Fatalf("%q left %s tokens of %s", no, again[1], first[1])
+		}
+	}
+	// Three turns of five go, and the system prompt stays.
+	if kept, want := c.say("y"), (alone+longest)/2; first[2] != "3" || kept < want-30 || kept > want+30 {
+		t.Errorf("%s turns went and left %d tokens, want about %d", first[2], kept, want)
+	}
+	c.say(message)
+	c.press("\x04", "")
+	c.leaves(0)
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -133,7 +132,7 @@ func (a *app) confirmDownload() error {
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
-	if answer := strings.ToLower(strings.TrimSpace(string(line[:n]))); answer != "y" && answer != "yes" {
+	if !console.IsYes(string(line[:n])) {
 		return errors.New("nothing was downloaded")
 	}
 	return nil

@@ -21,7 +21,8 @@ import (
 // account of the events, since after Ctrl-C it may have to finish before the engine does.
 type reply struct {
 	*app
-	json bool
+	json    bool
+	atLimit string // what to do once the context is full, if not to shorten the prompt
 
 	mu       sync.Mutex
 	info     *bigmoe.Info // nil until the model is open
@@ -121,7 +122,8 @@ func (p *reply) finish(cause error) error {
 	p.endLine()
 	report := p.report()
 	if p.result.Finish == bigmoe.FinishContext {
-		p.status.Notice(fmt.Sprintf("the answer was cut short: the context of %d tokens is full; shorten the conversation%s", p.info.Plan.Context, p.info.Plan.ContextBound.Remedy()))
+		advice := cmp.Or(p.atLimit, "shorten the prompt"+p.info.Plan.ContextBound.Remedy())
+		p.status.Notice(fmt.Sprintf("the answer was cut short: the context of %d tokens is full; %s", p.info.Plan.Context, advice))
 	}
 	summary := []string{fmt.Sprintf("%d tokens after a prompt of %d", report.Tokens, report.PromptTokens)}
 	if p.result.CachedTokens > 0 {

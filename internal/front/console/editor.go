@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"strings"
 
 	"github.com/ergochat/readline"
 )
@@ -48,6 +49,22 @@ func (e *Editor) Read(ctx context.Context) (string, error) {
 		return "", ErrLineDropped
 	}
 	return e.keys.expand(line), err
+}
+
+// Confirm asks a question in the prompt's place, and reports whether the answer was yes. That stays out of the history.
+func (e *Editor) Confirm(ctx context.Context, question string) bool {
+	defer e.lines.SetPrompt(e.lines.GetConfig().Prompt)
+	e.lines.SetPrompt(question + " [y/N] ")
+	e.lines.DisableHistory()
+	defer e.lines.EnableHistory()
+	answer, err := e.Read(ctx)
+	return err == nil && IsYes(answer)
+}
+
+// IsYes reports whether a line answers a question with yes.
+func IsYes(line string) bool {
+	line = strings.ToLower(strings.TrimSpace(line))
+	return line == "y" || line == "yes"
 }
 
 // Close leaves the terminal as it was found.
