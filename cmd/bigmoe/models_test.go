@@ -43,7 +43,7 @@ func TestModelsByName(t *testing.T) {
 	program(t, "rm", "unsloth/Qwen3-30B-A3B-GGUF").exits(1, "fits 2 models", downloaded(t)[0].ID)
 	program(t, "rm", "qwen3-30b", "gpt-oss-20b").exits(1, "not downloaded")
 	program(t, "rm", local).exits(1, "only downloads")
-	program(t, "rm", "qwen3-30b").exits(0, "Removed")
+	program(t, "rm", "qwen3-30b").inCache(t.TempDir()).exits(0, "Removed")
 	if left := downloaded(t); len(left) != 1 || left[0].Path != path || readFile(t, local) == "" {
 		t.Errorf("left %+v", left)
 	}

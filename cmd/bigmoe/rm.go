@@ -11,21 +11,25 @@ import (
 	"github.com/bigmoe/bigmoe/internal/base/size"
 	"github.com/bigmoe/bigmoe/internal/models/catalog"
 	"github.com/bigmoe/bigmoe/internal/models/hub"
+	"github.com/bigmoe/bigmoe/internal/session/statestore"
 )
 
 func (a *app) rmCommand() *cobra.Command {
-	return &cobra.Command{
+	var stateDir string
+	cmd := &cobra.Command{
 		Use:   "rm NAME...",
-		Short: "Delete a downloaded model",
+		Short: "Delete a downloaded model, and its stored prompts",
 		Long: "NAME is a name or an ID from `bigmoe list`, or whatever the model was pulled by, and must fit one model.\n" +
-			"Rm deletes nothing outside Hugging Face's cache, and no file that another model uses.",
+			"Rm deletes no model outside Hugging Face's cache, and no file that another model uses.",
 		Args: needsName,
-		RunE: func(_ *cobra.Command, args []string) error { return a.rm(args) },
+		RunE: func(_ *cobra.Command, args []string) error { return a.rm(args, stateDir) },
 	}
+	cmd.Flags().StringVar(&stateDir, "state-dir", "", "delete its stored prompts in `DIR` too")
+	return cmd
 }
 
 // rm removes nothing unless every name is clear.
-func (a *app) rm(names []string) error {
+func (a *app) rm(names []string, stateDir string) error {
 	h, err := hub.FromEnv()
 	if err != nil {
 		return err
@@ -44,14 +48,29 @@ func (a *app) rm(names []string) error {
 			named = append(named, m)
 		}
 	}
+	var left error // prompts that cannot be deleted do not keep a model on the disk
 	for _, m := range named {
+		left = errors.Join(left, forgetModel(m, stateDir))
 		freed, err := h.Remove(m.ID)
 		if err != nil {
-			return err
+			return errors.Join(left, err)
 		}
 		a.status.Printf("Removed %s, which freed %s.", m.Name, size.Format(freed))
 	}
-	return nil
+	return left
+}
+
+// forgetModel deletes a model's prompts from the default store and from the one in stateDir.
+func forgetModel(m hub.Model, stateDir string) (err error) {
+	for _, dir := range slices.Compact([]string{"", stateDir}) {
+		if folder, none := statestore.FolderAt(dir); none == nil && m.Complete {
+			err = errors.Join(err, folder.ForgetModel(m.Path))
+		}
+	}
+	if err != nil {
+		err = fmt.Errorf("deleting the stored prompts of %s: %w", m.Name, err)
+	}
+	return err
 }
 
 func onlyMatch(h *hub.Hub, models []hub.Model, text string) (hub.Model, error) {
