@@ -96,6 +96,6 @@ func TestUlimitsAreNamed(t *testing.T) {
 	under("-n 12").exits(1, "ulimit -n")
 	under("-n 32").exits(1, "ulimit -n")
 	under("-f 1", "--csv", filepath.Join(t.TempDir(), "steps.csv")).exits(1, "ulimit -f")
-	under("-v 4000000", "-c", "1000000").exits(1, "ulimit -v")
+	under("-v 4000000", "-c", "1000000").exits(0, "memory holds a context of")
 	under("-v 4000000").exits(0)
 }

@@ -60,6 +60,24 @@ func TestVerify(t *testing.T) {
 	program(t, "verify", "absent.gguf").exits(1, "absent.gguf")
 }
 
+func TestAQuantisedContextIsLabelled(t *testing.T) {
+	const label = "lossy (cache-type-k q8_0, cache-type-v q4_0)"
+	model, steps, routes := smallModel(t), writeFile(t, "steps.csv", ""), writeFile(t, "routes.csv", "")
+	with := func(args ...string) *child {
+		return program(t, append(args, "-t", "1", "--cache-type-k", "q8_0", "--cache-type-v", "Q4_0")...).exits(0)
+	}
+	run := with("run", model, "Hello", "-n", "4", "--json", "--csv", steps, "--route-trace", routes)
+	if r := run.report(); r.Lossless || r.Settings["cache_type_k"] != "q8_0" || r.Settings["cache_type_v"] != "q4_0" || len(rows(t, steps)) == 0 {
+		t.Errorf("%+v", r)
+	}
+	contains(t, run.log.String(), label+"]")
+	contains(t, readFile(t, steps), "# lossless=false\n", "# cache_type_k=q8_0\n", "# cache_type_v=q4_0\n")
+	contains(t, readFile(t, routes), " lossless=0")
+	contains(t, with("verify", model, "-p", "16", "-n", "2").out.String(), "Identical", "the lossy --cache-type-k q8_0 --cache-type-v q4_0.")
+	contains(t, with("quality", model, "-n", "32").out.String(), label, "KL divergence", "Context's memory")
+	program(t, "plan", model, "--cache-type-k", "q3").exits(1, "q8_0")
+}
+
 // emptyCache returns a cache that has only llama.cpp, if that was installed.
 func emptyCache(t *testing.T) string {
 	installed, err := paths.InCache()

@@ -196,6 +196,9 @@ func TestInterrupt(t *testing.T) {
 	}
 }
 
-func TestTooLongNamesTheFlag(t *testing.T) {
-	program(t, "run", smallModel(t), "-c", "256", strings.Repeat("1 ", 200)).exits(1, "raise the context with -c")
+func TestTooLongNamesTheFlagOnlyIfItWasGiven(t *testing.T) {
+	program(t, "run", smallModel(t), "-c", "256", strings.Repeat("1 ", 200)).exits(1, "lift the cap")
+	if log := program(t, "run", smallModel(t), "-f", writeFile(t, "long.txt", strings.Repeat("1 ", 5000))).exits(1, "holds 8192").log.String(); !strings.HasSuffix(log, "shorten it\n") {
+		t.Error(log)
+	}
 }

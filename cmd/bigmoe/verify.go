@@ -3,10 +3,12 @@ package main
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/bigmoe/bigmoe"
+	"github.com/bigmoe/bigmoe/internal/base"
 	"github.com/bigmoe/bigmoe/internal/base/size"
 )
 
@@ -43,8 +45,17 @@ func (a *app) verify(ctx context.Context, path string, options bigmoe.Options, p
 		if v.StreamedBytes == 0 {
 			streamed = "0 bytes of experts streamed, as the model uses none"
 		}
+		var lossy []string
 		if used := options.Lossy.ExpertsUsed; used != 0 {
-			streamed += fmt.Sprintf("; both ran with the lossy --n-expert-used %d", used)
+			lossy = append(lossy, fmt.Sprintf("--n-expert-used %d", used))
+		}
+		for _, flag := range [][2]string{{"--cache-type-k ", options.Lossy.CacheTypeK}, {"--cache-type-v ", options.Lossy.CacheTypeV}} {
+			if name := base.CacheType(flag[1]); name != "" {
+				lossy = append(lossy, flag[0]+name)
+			}
+		}
+		if lossy != nil {
+			streamed += "; both ran with the lossy " + strings.Join(lossy, " ")
 		}
 		if v.Different > 0 {
 			return fmt.Errorf("%d of %d logits differ from stock llama.cpp's, first at token %d; %s", v.Different, v.Logits, v.FirstPosition, streamed)

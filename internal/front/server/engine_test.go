@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -39,7 +40,7 @@ func TestTooLongLeavesTheConversationUnharmed(t *testing.T) {
 
 	refused := call(t, 400, s.URL+chatPath, long)
 	refused.expect(t, "error.code", "context_length_exceeded")
-	contains(t, refused.at("error.message"), "maximum context length is 256 tokens", fmt.Sprintf("resulted in %d tokens", n), "-c 2048.")
+	contains(t, refused.at("error.message"), "maximum context length is 256 tokens", fmt.Sprintf("resulted in %d tokens", n), bigmoe.BoundAsked.Remedy())
 	contains(t, call(t, 400, s.URL+messagesPath, long).at("error.message"), fmt.Sprintf("prompt is too long: %d tokens > 255 maximum", n))
 	call(t, 200, s.URL+chatPath, "{"+hello+short+"}").expect(t, "usage.prompt_tokens_details.cached_tokens", fmt.Sprint(first.count("usage.prompt_tokens")-1))
 }
@@ -50,7 +51,7 @@ func TestNoHiddenCap(t *testing.T) {
 	call(t, 200, s.URL+textPath, `{"prompt":"Hi","ignore_eos":true}`).expect(t, "usage.total_tokens", "256", "choices.0.finish_reason", "length")
 	call(t, 200, s.URL+messagesPath, "{"+hello+`,"ignore_eos":true,"max_tokens":32000}`).expect(t, "stop_reason", "model_context_window_exceeded")
 	call(t, 200, s.URL+messagesPath, "{"+hello+`,"ignore_eos":true,"max_tokens":3}`).expect(t, "stop_reason", "max_tokens", "usage.output_tokens", "3")
-	contains(t, call(t, 200, s.URL+chatPath, "{"+hello+`,"ignore_eos":true}`).at("notices"), "256 tokens is full", "-c 512")
+	contains(t, call(t, 200, s.URL+chatPath, "{"+hello+`,"ignore_eos":true}`).at("notices"), "256 tokens is full", bigmoe.BoundAsked.Remedy())
 }
 
 func TestRetryReusesACancelledPrefill(t *testing.T) {
@@ -169,4 +170,51 @@ func TestServesAgainOnceTheFileIsWhole(t *testing.T) {
 		t.Fatal(err)
 	}
 	call(t, 200, s.URL+chatPath, body).expect(t, "choices.0.message.content", want)
+}
+
+func TestTheLimitIsTheModelsOwn(t *testing.T) {
+	s := engine(t, synth.Spec{}, bigmoe.Options{})
+	card := call(t, 200, s.URL+"/v1/models/any", "")
+	card.expect(t, "context_length", "8192", "max_input_tokens", "8192", "context_bound", "training", "fidelity", "lossless")
+	if left := card.count("cache_bytes_at_limit"); left == 0 || left > card.count("cache_bytes") {
+		t.Error(card)
+	}
+	call(t, 200, s.URL+textPath, `{"prompt":"`+strings.Repeat("1 2 ", 1050)+`"`+short+"}").expect(t, "usage.completion_tokens", "4")
+	long := "{" + conversation("user", strings.Repeat("1 2 ", 2100)) + "}"
+	refused := call(t, 400, s.URL+chatPath, long)
+	refused.expect(t, "error.code", "context_length_exceeded")
+	for _, message := range []string{refused.at("error.message"), call(t, 400, s.URL+messagesPath, long).at("error.message")} {
+		if !regexp.MustCompile(`(length is 8192 tokens|^prompt is too long: \d+ tokens > 8191 maximum).* Shorten the conversation\.$`).MatchString(message) {
+			t.Error(message)
+		}
+	}
+}
+
+func TestAQuantisedContextIsLabelled(t *testing.T) {
+	const label = "lossy (cache-type-k q8_0, cache-type-v q4_0)"
+	s := engine(t, synth.Spec{}, bigmoe.Options{Lossy: bigmoe.Lossy{CacheTypeK: "Q8_0", CacheTypeV: "q4_0"}})
+	call(t, 200, s.URL+"/v1/models", "").expect(t, "data.0.lossless", "false", "data.0.fidelity", label)
+	call(t, 200, s.URL+chatPath, "{"+hello+short+"}").expect(t, "lossless", "false")
+	if header := open(t, s.URL+messagesPath, "{"+hello+short+"}").Header; header.Get("X-Bigmoe-Lossless") != "false" || header.Get("X-Bigmoe-Fidelity") != label {
+		t.Error(header)
+	}
+}
+
+func TestAnUncachedPromptIsNeverStored(t *testing.T) {
+	for _, architecture := range []synth.Architecture{synth.Split, synth.Hybrid, synth.GPTOSS} {
+		for _, cached := range []bool{false, true} {
+			dir := t.TempDir()
+			s := engine(t, synth.Spec{Architecture: architecture, Layers: 4}, bigmoe.Options{StateDir: dir})
+			option := fmt.Sprintf(`,"cache_prompt":%t%s}`, cached, short)
+			call(t, 200, s.URL+textPath, `{"prompt":"`+strings.Repeat("3 4 ", 300)+`"`+option)
+			call(t, 200, s.URL+chatPath, "{"+conversation("system", strings.Repeat("1 2 ", 300), "user", "One")+option)
+			call(t, 200, s.URL+chatPath, "{"+hello+short+"}") // another conversation and a shutdown are when states are written
+			if err := s.Stop(); err != nil {
+				t.Fatal(err)
+			}
+			if files, err := os.ReadDir(dir); err != nil || len(files) > 0 != cached {
+				t.Errorf("%s, cache_prompt %t: the store has %v, %v", architecture, cached, files, err)
+			}
+		}
+	}
 }

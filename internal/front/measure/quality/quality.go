@@ -43,6 +43,7 @@ type Run struct {
 	Grades     *Grades   `json:"gsm8k,omitempty"`
 
 	CacheBytes      int64               `json:"cache_bytes"`
+	ContextBytes    int64               `json:"context_bytes"` // of a text's context, or the first 512 tokens of a problem's
 	HitRate         base.Maybe[float64] `json:"cache_hit_rate"`
 	ReadPerToken    base.Maybe[float64] `json:"read_bytes_per_token"`
 	SecondsPerToken base.Maybe[float64] `json:"seconds_per_token"`
@@ -52,7 +53,7 @@ type Run struct {
 }
 
 func newRun(info bigmoe.Info) *Run {
-	return &Run{CacheBytes: info.Plan.Cache, lossy: info.Lossy, holdsAll: info.Plan.Cache >= info.ExpertBytes, buffered: !info.DirectIO}
+	return &Run{CacheBytes: info.Plan.Cache, ContextBytes: info.Plan.State, lossy: info.Lossy, holdsAll: info.Plan.Cache >= info.ExpertBytes, buffered: !info.DirectIO}
 }
 
 func (r *Run) account(decode base.Step) {
@@ -71,7 +72,7 @@ func bothRuns(path string, options bigmoe.Options, run func(bigmoe.Options) (*Ru
 	}
 	r := &Report{Version: 1, Model: path, Fidelity: bigmoe.Info{Lossy: first.lossy}.Fidelity(), Lossless: first, Notes: []string{}}
 	if first.lossy == (bigmoe.Lossy{}) {
-		r.note("no lossy option is in force, so there is nothing to compare: add --cache-aware 0.15, --drop-cold-experts F, or --n-expert-used N with another N than the model's")
+		r.note("no lossy option is in force, so there is nothing to compare: add --cache-aware 0.15, --cache-type-k q8_0, --drop-cold-experts F, or --n-expert-used N with another N than the model's")
 		return r, nil
 	}
 	options.Lossy, options.Cache = bigmoe.Lossy{}, first.CacheBytes

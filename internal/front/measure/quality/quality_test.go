@@ -127,6 +127,22 @@ func TestRoutingByTheCacheIsScoredAndRepeats(t *testing.T) {
 	}
 }
 
+func TestAQuantisedContextIsPriced(t *testing.T) {
+	var finer *Report
+	for _, name := range []string{"q8_0", "q4_0"} {
+		path, options := small(t, bigmoe.Lossy{CacheTypeK: name, CacheTypeV: name})
+		r, err := Text(t.Context(), path, options, Sample, 64, silent)
+		must(t, err)
+		if r.Divergence.KL.Value <= 0 || r.Lossy.ContextBytes >= r.Lossless.ContextBytes || r.Lossy.CacheBytes != r.Lossless.CacheBytes {
+			t.Errorf("%s: %s", name, r)
+		}
+		if finer != nil && (r.Divergence.KL.Value <= finer.Divergence.KL.Value || *r.Lossless.Perplexity != *finer.Lossless.Perplexity) {
+			t.Errorf("%s\nand then\n%s", finer, r)
+		}
+		finer = r
+	}
+}
+
 func TestSaysWhenThereIsLittleToCompare(t *testing.T) {
 	for _, lossy := range []bigmoe.Lossy{{}, {ExpertsUsed: 4}, {DropInPrefill: true}} {
 		path, options := small(t, lossy)
@@ -178,7 +194,7 @@ func TestGSM8KRunsEveryProblemTwice(t *testing.T) {
 	if !noted(r, "--reply-tokens") || !strings.Contains(r.String(), "0 lost, 0 gained") {
 		t.Errorf("%s%v", r, r.Notes)
 	}
-	if _, err := GSM8K(t.Context(), path, options, problems, 5000, silent); err == nil || !strings.Contains(err.Error(), "raise it with -c") {
+	if _, err := GSM8K(t.Context(), path, options, problems, 9000, silent); err == nil || !strings.HasSuffix(err.Error(), "holds 8192: lower --reply-tokens") {
 		t.Errorf("a reply longer than the context: %v", err)
 	}
 }

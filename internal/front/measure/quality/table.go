@@ -52,6 +52,10 @@ func (r *Report) String() string {
 		row("KL divergence, nats", lossyOnly("", d.KL.format("%.4f", 1)), "")
 		row("Top-1 agreement", lossyOnly("", d.Agreement.format("%.1f%%", 100)), "")
 	}
+	if r.Lossy != nil && r.Lossy.lossy.CacheTypeK+r.Lossy.lossy.CacheTypeV != "" {
+		share := float64(r.Lossy.ContextBytes) / float64(r.Lossless.ContextBytes)
+		row("Context's memory", func(run *Run) string { return size.Format(run.ContextBytes) }, fmt.Sprintf("%+.1f%%", 100*(share-1)))
+	}
 	row("Cache hits", func(run *Run) string { return figure(run.HitRate, "%.1f%%", 100) }, "")
 	row("MiB read a token", func(run *Run) string { return figure(run.ReadPerToken, "%.1f", 1.0/size.MiB) }, figure(r.BytesSaved, "%+.1f%%", -100))
 	row("ms a token", func(run *Run) string { return figure(run.SecondsPerToken, "%.1f", 1000) }, figure(r.TimeSaved, "%+.1f%%", -100))

@@ -67,11 +67,12 @@ type scorer struct {
 	limit      int
 	progress   Progress
 
-	tokens   []llama.Token
-	bos      llama.Token
-	wantsBOS bool
-	first    *base.Plan // the first run's, which the second repeats
-	spill    *spill     // the lossy run's logits
+	tokens    []llama.Token
+	bos       llama.Token
+	wantsBOS  bool
+	first     *base.Plan // the first run's, which the second repeats
+	quantised bool       // the first run's context
+	spill     *spill     // the lossy run's logits
 	// For each token: the lossy run's extra loss, its divergence, and 1 if both runs' first choices agree.
 	excess, kl, agreed []float64
 }
@@ -84,6 +85,7 @@ func (s *scorer) run(ctx context.Context, o bigmoe.Options) (*Run, error) {
 	defer e.Close()
 	info := bigmoe.Info(e.Info())
 	if s.first == nil && !info.Lossless {
+		s.quantised = info.Lossy.CacheTypeK+info.Lossy.CacheTypeV != ""
 		if s.spill, err = newSpill(info.VocabularySize); err != nil {
 			return nil, err
 		}
@@ -130,7 +132,10 @@ func (s *scorer) open(ctx context.Context, o bigmoe.Options) (*engine.Engine, er
 	}
 	config.Progress, config.Planned = nil, func(p *bigmoe.Plan) error {
 		if s.first != nil {
-			*p = *s.first
+			own := *p
+			if *p = *s.first; s.quantised { // this run's context is larger, and must fit too
+				p.State, p.Cache, p.CacheAtLimit = own.State, min(p.Cache, own.Cache), min(p.CacheAtLimit, own.CacheAtLimit)
+			}
 			return nil
 		}
 		for _, notice := range p.Notices {
