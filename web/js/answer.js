@@ -3,24 +3,36 @@ import { events, Refusal, request } from "./api.js";
 import { count } from "./format.js";
 import { answerSettings } from "./settings.js";
 
+/** The length of the prompt that these messages make. Only Anthropic's API has a way to ask. @param {Message[]} earlier @returns {Promise<number>} */
+export async function countTokens(earlier) {
+  const messages = earlier.map(({ role, content, reasoning }) => ({
+    role, content: [...(reasoning ? [{ type: "thinking", thinking: reasoning }] : []), { type: "text", text: content }],
+  }));
+  const response = await request("v1/messages/count_tokens", { system: answerSettings().system, messages });
+  return (await response.json()).input_tokens;
+}
+
 /**
  * Writes the answer into a message as it comes, and throws if it does not end well.
- * @param {Message[]} earlier @param {Message} answer @param {AbortSignal} signal
+ * It returns the tokens of the prompt and the answer together.
+ * @param {string} conversation its id @param {Message[]} earlier @param {Message} answer @param {AbortSignal} signal
  * @param {(waiting: import("./message.js").Waiting) => void} changed
  */
-export async function streamAnswer(earlier, answer, signal, changed) {
+export async function streamAnswer(conversation, earlier, answer, signal, changed) {
   const { system, ...parameters } = answerSettings();
   const messages = [
     ...(system ? [{ role: "system", content: system }] : []),
     ...earlier.map(({ role, content, reasoning }) => ({ role, content, reasoning_content: reasoning })),
   ];
-  const response = await request("v1/chat/completions", { ...parameters, messages, stream: true }, signal);
+  const body = { ...parameters, messages, stream: true, stream_options: { include_usage: true } };
+  const response = await request("v1/chat/completions", body, signal, { "X-BigMoe-Conversation": conversation });
   answer.fidelity = response.headers.get("X-Bigmoe-Fidelity") ?? undefined;
 
   /** @type {import("./message.js").Waiting} */
   let waiting = { label: "Waiting for the model" };
   for await (const { data } of events(response)) {
-    if (data.error) throw new Refusal(data.error.message);
+    if (data.error) throw new Refusal(data.error);
+    if (data.usage) return data.usage.total_tokens;
     const [{ delta, finish_reason: finish }] = data.choices;
     answer.content += delta.content ?? "";
     if (delta.reasoning_content) answer.reasoning = (answer.reasoning ?? "") + delta.reasoning_content;
@@ -33,4 +45,5 @@ export async function streamAnswer(earlier, answer, signal, changed) {
     changed(waiting);
   }
   if (!answer.finish) throw new Error("the connection was lost before the answer was complete");
+  return 0;
 }

@@ -1,12 +1,14 @@
 // The chat: its transcript, its composer and the list of conversations.
-import { streamAnswer } from "./answer.js";
+import { countTokens, streamAnswer } from "./answer.js";
 import { Refusal } from "./api.js";
-import { conversations, newConversation, newestFirst, save } from "./conversations.js";
+import { contextFull } from "./context.js";
+import { conversations, erase, newConversation, newestFirst, save } from "./conversations.js";
 import { byId, confirmDeletion, fill, h, refill, setText, throttled } from "./dom.js";
 import { explain, sentence } from "./format.js";
-import { answerView, questionElement } from "./message.js";
+import { answerView, leftOutLine, questionElement } from "./message.js";
 import { notify, withdraw } from "./notices.js";
-import { setAnswering, status, watch } from "./server.js";
+import { on, setAnswering, status, watch } from "./server.js";
+import { firstToRead, laterTurns } from "./turns.js";
 
 const prompt = byId("prompt", "textarea");
 const transcript = byId("transcript");
@@ -38,14 +40,18 @@ function showList() {
 }
 
 function show() {
-  fill(byId("messages"), ...open.messages.map((message, index) => {
+  const { leftOut = 0 } = open;
+  const elements = open.messages.map((message, index) => {
     const last = index === open.messages.length - 1;
     if (message.role === "user") return questionElement(message);
     if (last && writing?.conversation === open) return writing.view.element;
     const view = answerView(message, last ? regenerate : null);
     view.update(null);
     return view.element;
-  }));
+  });
+  elements.forEach((element, index) => element.classList.toggle("left-out", index < leftOut));
+  fill(byId("messages"), ...elements.slice(0, leftOut), leftOut > 0 && leftOutLine(includeAll), ...elements.slice(leftOut));
+  withdraw("limit");
   transcript.scrollTop = transcript.scrollHeight;
   showControls();
   showList();
@@ -74,15 +80,18 @@ function switchTo(id) {
 async function remove(id, title) {
   if (writing?.conversation.id === id) return notify("chat", "Stop the answer before deleting its conversation.");
   if (!(await confirmDeletion("Delete this conversation?", title))) return;
-  conversations.remove(id);
+  erase(id);
   if (open.id === id) open = newConversation();
   show();
 }
 
-/** Answers the messages. If it is refused, the conversation is left as it was. @param {Message[]} messages */
-async function respond(messages) {
+/**
+ * Answers the messages, without the first few. If it is refused, the conversation is left as it was.
+ * @param {Message[]} messages @param {number | undefined} leftOut
+ */
+async function respond(messages, leftOut) {
   const conversation = open;
-  const before = { messages: conversation.messages, title: conversation.title };
+  const before = { messages: conversation.messages, title: conversation.title, leftOut: conversation.leftOut };
   /** @type {Message} */
   const answer = { role: "assistant", content: "", model: status.model?.name, fidelity: status.model?.fidelity };
   const begun = () => Boolean(answer.content || answer.reasoning);
@@ -93,21 +102,24 @@ async function respond(messages) {
   const keep = throttled(() => writing === turn && save(conversation), 2000);
   const asksAnew = messages.length > before.messages.length;
   let undone = false;
+  let full;
 
   writing = turn;
-  conversation.messages = [...messages, answer];
+  Object.assign(conversation, { messages: [...messages, answer], leftOut });
   if (asksAnew) save(conversation); // an answer that is being replaced stays stored until there is a new one
   withdraw("chat");
   setAnswering(true);
   turn.view.update(waiting);
   show();
   try {
-    await streamAnswer(messages, answer, turn.stop.signal, (next) => {
+    const tokens = await streamAnswer(conversation.id, messages.slice(leftOut), answer, turn.stop.signal, (next) => {
       waiting = next;
       draw();
       if (begun()) keep();
     });
+    full = answer.finish === "length" && tokens >= (status.model?.context ?? Infinity);
   } catch (error) {
+    full = error instanceof Refusal && error.code === "context_length_exceeded";
     answer.finish = turn.stop.signal.aborted ? "stopped" : "error";
     if (answer.finish === "error") answer.notices = [explain(error)];
     // A reload also cuts the connection, and a question put back in the box would be lost with the page.
@@ -117,7 +129,7 @@ async function respond(messages) {
   setAnswering(false);
 
   if (undone) Object.assign(conversation, before);
-  if (undone && answer.notices) notify("chat", answer.notices[0]);
+  if (undone && answer.notices && !full) notify("chat", answer.notices[0]);
   save(conversation);
   if (undone && open === conversation) show();
   following(() => turn.view.update(null));
@@ -126,11 +138,46 @@ async function respond(messages) {
   showList();
   if (stopHadFocus && hasKeyboard.matches) prompt.focus();
   setText(byId("announcement"), undone ? "" : answer.content);
+  if (full) offerToLeaveOut(conversation, messages, undone && asksAnew);
   return !undone;
 }
 
+/**
+ * Says that the context is full and, if it would help, offers to go on without the oldest turns.
+ * @param {Conversation} conversation @param {Message[]} messages those that were to be answered
+ * @param {boolean} unsent the last of them is back in the box
+ */
+async function offerToLeaveOut(conversation, messages, unsent) {
+  const { model } = status;
+  if (!model) return;
+  const { revision, leftOut = 0 } = conversation;
+  const unchanged = () => open.id === conversation.id && open.revision === revision && !writing;
+  const fitsAlone = (await countTokens(messages.slice(-1)).catch(() => 0)) < model.context;
+  if (!fitsAlone) return notify("limit", `The message is too long by itself; shorten it. ${contextFull(model)}`);
+  if (!unchanged()) return;
+  const button = h("button", { id: "leave-out" }, unsent ? "Send without the oldest turns" : "Answer again without the oldest turns");
+  button.onclick = async () => {
+    button.disabled = true;
+    try {
+      const first = await firstToRead(messages, leftOut, model.context, countTokens);
+      if (unchanged()) await (unsent ? send(first) : respond(messages, first));
+    } catch (error) {
+      notify("chat", explain(error));
+    }
+    button.disabled = false;
+  };
+  notify("limit", `This conversation is full. ${contextFull(model)}`, laterTurns(messages, leftOut).length ? button : undefined);
+}
+
+function includeAll() {
+  if (writing?.conversation === open) return;
+  delete open.leftOut;
+  save(open);
+  show();
+}
+
 function regenerate() {
-  if (!writing) respond(open.messages.slice(0, -1));
+  if (!writing) respond(open.messages.slice(0, -1), open.leftOut);
 }
 
 /** @param {string} text */
@@ -144,11 +191,11 @@ function fitPrompt() {
   if (prompt.value) prompt.style.height = `${prompt.scrollHeight}px`;
 }
 
-async function send() {
+async function send(leftOut = open.leftOut) {
   const content = prompt.value.trim();
   if (!content || writing || !status.model) return;
   setPrompt("");
-  if (!(await respond([...open.messages, { role: "user", content }]))) setPrompt(`${content}\n${prompt.value}`.trim());
+  if (!(await respond([...open.messages, { role: "user", content }], leftOut))) setPrompt(`${content}\n${prompt.value}`.trim());
 }
 
 export function startChat() {
@@ -176,5 +223,6 @@ export function startChat() {
     show();
   });
   watch(showControls);
+  on("status", ({ status: state }) => state !== "ok" && withdraw("limit")); // the next model has a limit of its own
   show();
 }

@@ -1,4 +1,5 @@
 // The live telemetry, of any client's request.
+import { contextStory } from "./context.js";
 import { byId, fill, h, setText, throttled } from "./dom.js";
 import { activities, expertMap } from "./expertmap.js";
 import { average, overall, ratio, total } from "./figures.js";
@@ -76,6 +77,7 @@ function showMemory() {
     return part;
   }));
   legend("memory-legend", parts.map(([colour, label, size]) => [colour, label, bytes(size)]));
+  setText(byId("context-story"), contextStory(model));
 }
 
 export function startLive() {

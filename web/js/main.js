@@ -5,6 +5,7 @@ import { startHeader } from "./header.js";
 import { takeKeyFromAddress } from "./key.js";
 import { startLive } from "./live.js";
 import { startModels } from "./models.js";
+import { startPrompts } from "./prompts.js";
 import { startRuns } from "./runs.js";
 import { connect, status } from "./server.js";
 import { startSettings } from "./settings.js";
@@ -22,6 +23,6 @@ function route() {
 addEventListener("hashchange", route);
 route();
 guardStorage();
-for (const start of [startHeader, startChat, startLive, startModels, startRuns, startSettings]) start();
+for (const start of [startHeader, startChat, startLive, startModels, startPrompts, startRuns, startSettings]) start();
 await connect();
 if (!location.hash && !status.model && !status.loading && !newestFirst().length) location.replace("#models");

@@ -10,6 +10,10 @@ const endings = { stop: "", length: "Cut off at the length limit", stopped: "Sto
 /** @param {Message} message */
 export const questionElement = (message) => h("article", { className: "question", ariaLabel: "You" }, message.content);
 
+/** The line between the turns that are left out and those that are read. @param {() => void} onclick takes them back */
+export const leftOutLine = (onclick) =>
+  h("div", { id: "left-out" }, h("span", {}, "The model no longer reads the turns above."), h("button", { className: "quiet", onclick }, "Include them again"));
+
 /** @param {Message} message is read again at each update @param {(() => void) | null} regenerate */
 export function answerView(message, regenerate) {
   const [thoughts, text] = [h("div", { className: "prose" }), h("div", { className: "prose" })];

@@ -1,5 +1,6 @@
 // The models: those on the disk, downloads, and the catalog.
 import { request } from "./api.js";
+import { contextStory } from "./context.js";
 import { byId, confirmDeletion, h, refill, setText } from "./dom.js";
 import { bytes, duration, explain, sentence } from "./format.js";
 import { notify } from "./notices.js";
@@ -32,7 +33,7 @@ function downloadRow({ id, name, error }) {
 /** @param {Stored} model */
 async function remove({ id, name, bytes: size, place }) {
   const shared = place === "cache" ? " Other programs that share Hugging Face’s cache lose it too." : "";
-  if (await confirmDeletion(`Delete ${name}?`, `This frees up to ${bytes(size)}.${shared}`)) await command("delete", { id });
+  if (await confirmDeletion(`Delete ${name}?`, `This frees up to ${bytes(size)}, and deletes its stored prompts too.${shared}`)) await command("delete", { id });
 }
 
 /** @param {Stored} model */
@@ -42,7 +43,7 @@ function storedRow(model) {
   if (status.loading?.id === id) return row(name, progressParts("load", name), [unload("Cancel")]);
   if (status.model?.id === id) {
     const notices = status.model.notices.map((notice) => h("p", { className: "caveat" }, sentence(notice)));
-    return row(name, [h("p", {}, `Loaded. ${sentence(status.model.summary)}`), ...notices], [unload("Unload")], "loaded");
+    return row(name, [h("p", {}, `Loaded. ${sentence(status.model.summary)}`), h("p", {}, contextStory(status.model)), ...notices], [unload("Unload")], "loaded");
   }
   const origin = { cache: "downloaded", folder: "imported", elsewhere: "given at the start" }[model.place];
   const size = model.complete ? `${bytes(model.bytes)} · ${origin}` : `Incomplete: ${bytes(model.bytes)}${model.total ? ` of ${bytes(model.total)}` : ""}`;

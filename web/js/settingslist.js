@@ -13,6 +13,7 @@ import { bytes } from "./format.js";
  */
 
 const onOrOff = { On: true, Off: false };
+const cacheTypes = { "Off (f16)": "f16", ...Object.fromEntries(["q8_0", "q5_1", "q5_0", "q4_1", "q4_0", "iq4_nl"].map((type) => [type, type])) };
 
 /** @type {{title: string, about: string, when: "load" | "answer", lossy?: boolean, settings: Setting[]}[]} */
 export const groups = [
@@ -29,7 +30,10 @@ export const groups = [
   {
     title: "Lossless", about: "These change speed and memory. Every logit keeps stock llama.cpp’s bits. They apply when a model is loaded.", when: "load",
     settings: [
-      { name: "context", label: "Context", about: "Tokens that a conversation can hold. Its memory comes out of the cache.", range: [1, 1 << 24], now: (m) => m.context },
+      {
+        name: "context", label: "Cap on the context", about: "In tokens; 0 is no cap. The context grows as a conversation needs, and the cache gives way.",
+        range: [0, 1 << 24], now: (m) => (m.context_bound === "asked" ? m.context : "no cap"),
+      },
       { name: "memory", label: "Memory limit", about: "A cap on the whole program, such as 6G." },
       { name: "cache", label: "Expert cache", about: "Memory for experts, in MiB or as 2G. More of it means fewer reads.", now: (m) => bytes(m.memory.cache) },
       { name: "threads", label: "Threads", about: "Cores that compute. More than the fast ones usually slows it down.", range: [1, 512], now: (m) => m.threads },
@@ -44,11 +48,13 @@ export const groups = [
     ],
   },
   {
-    title: "Lossy", about: "These change the answers to gain speed, and every such answer is marked. They apply when a model is loaded; 0 is off.", when: "load", lossy: true,
+    title: "Lossy", about: "These change the answers to gain speed or a longer context, and every such answer is marked. They apply when a model is loaded; 0 is off.", when: "load", lossy: true,
     settings: [
       { name: "experts_used", label: "Experts for each token", about: "Fewer than the model was trained with are faster and less accurate.", range: [0, 512] },
       { name: "drop_cold", label: "Drop cold experts", about: "Skips an uncached expert with less than this part of an even share. 0 to 1.", range: [0, 1, true] },
       { name: "cache_aware", label: "Cache-aware routing", about: "Leans towards experts that are already cached. 0 to 1; try 0.15.", range: [0, 1, true] },
+      { name: "cache_type_k", label: "Context’s keys", about: "Holds them in fewer bits, so that a longer context fits. q8_0 about halves them.", choices: cacheTypes },
+      { name: "cache_type_v", label: "Context’s values", about: "The same for the values.", choices: cacheTypes },
     ],
   },
 ];

@@ -15,8 +15,8 @@ interface Download extends Progress { id: string; name: string; entry?: string; 
 interface Loaded {
   id: string; name: string; bytes: number; lossless: boolean; fidelity: string; summary: string; notices: string[];
   streams: boolean; layers: { experts: number; used: number }[];
-  context: number; threads: number; batch: number; readers: number;
-  memory: { dense: number; cache: number; other: number };
+  context: number; context_bound: "training" | "memory" | "asked"; threads: number; batch: number; readers: number;
+  memory: { dense: number; cache: number; cache_at_limit: number; other: number };
 }
 
 interface Status {
@@ -28,6 +28,8 @@ interface Stored {
   id: string; name: string; place: "cache" | "folder" | "elsewhere"; entry?: string;
   bytes: number; total?: number; complete: boolean; resumable: boolean;
 }
+
+interface StoredPrompts { bytes: number; deleting: boolean }
 
 interface Offer { id: string; title: string; about: string; quant: string; size: number; fit: { mode: string; summary: string } }
 interface Library { stored: Stored[]; catalog: Offer[]; machine: { memory: number; threads: number; disk_speed: Maybe; disk_free: Maybe } }
@@ -62,4 +64,8 @@ interface Message {
   model?: string; fidelity?: string; finish?: "stop" | "length" | "stopped" | "error"; notices?: string[]; tokens?: number; rate?: Maybe;
 }
 
-interface Conversation { id: string; revision: string; time: number; title: string; messages: Message[] }
+interface Conversation {
+  id: string; revision: string; time: number; title: string; messages: Message[];
+  /** How many of the first messages the model no longer reads. */
+  leftOut?: number;
+}

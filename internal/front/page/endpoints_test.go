@@ -43,6 +43,7 @@ func TestOnlyThePagesFilesNeedNoKey(t *testing.T) {
 		"GET /": 200, "GET /js/main.js": 200, "GET /vendor/marked.min.js": 200,
 		"GET /app/status": 401, "GET /app/models": 401, "GET /app/activity": 401, "GET /js/../app/status": 401, "GET /package.json": 401,
 		"POST /app/download": 401, "POST /app/cancel": 401, "POST /app/delete": 401, "POST /app/load": 401, "POST /app/unload": 401,
+		"GET /app/prompts": 401, "POST /app/forget": 401, "POST /app/forget-all": 401,
 	} {
 		method, path, _ := strings.Cut(endpoint, " ")
 		if got := status(method, path); got != want {
@@ -157,11 +158,12 @@ func TestImportedModelsAndSettings(t *testing.T) {
 	says(t, status.Get("failure").String(), "b.gguf")
 	expect(t, status, "model", "")
 	expect(t, s.load(id, dict{"experts_used": 2, "cache": " Auto "}), "failure", "", "model.lossless", "false", "model.fidelity", "lossy (n-expert-used 2)")
-	for _, bad := range []dict{{"cache": "lots"}, {"memory": "6"}, {"drop_cold": 2}, {"threads": -1}, {"dense_weights": "x"}, {"stream": false, "cache_aware": 0.1}} {
+	for _, bad := range []dict{{"cache": "lots"}, {"memory": "6"}, {"drop_cold": 2}, {"threads": -1}, {"dense_weights": "x"}, {"cache_type_k": "q3"}, {"cache_type_v": "q3"}, {"stream": false, "cache_aware": 0.1}} {
 		s.call(400, "/app/load", dict{"id": id, "settings": bad})
 	}
 	s.call(200, "/v1/chat/completions", hello) // a slip has not cost the model
 	expect(t, s.load(id, dict{"stream": false}), "model.streams", "false", "model.lossless", "true")
+	expect(t, s.load(id, dict{"cache_type_k": "f16", "cache_type_v": "q8_0"}), "model.fidelity", "lossy (cache-type-v q8_0)", "model.context_bound", "training")
 
 	s.call(200, "/app/load", dict{"id": id})
 	s.call(200, "/app/unload", dict{})

@@ -2,6 +2,7 @@ package page
 
 import (
 	"cmp"
+	"errors"
 	"net/http"
 	"os"
 	"slices"
@@ -125,11 +126,14 @@ func (a *App) delete(request byID) error {
 		return server.Refuse(http.StatusConflict, "%s is in use; unload it first", m.Name)
 	case a.isDownloading(m.ID):
 		return server.Refuse(http.StatusConflict, "%s is being downloaded; cancel that first", m.Name)
-	case m.Place == inFolder:
-		return removeFromFolder(a.config.Folder, m)
 	}
-	_, err = a.config.Hub.Remove(m.ID)
-	return err
+	forgetErr := a.forgetModel(m) // while the file still tells which prompts are its own
+	if m.Place == inFolder {
+		err = removeFromFolder(a.config.Folder, m)
+	} else {
+		_, err = a.config.Hub.Remove(m.ID)
+	}
+	return errors.Join(err, forgetErr)
 }
 
 // Survey notes, in the background, what memory is free, and measures the machine if that has not been done.

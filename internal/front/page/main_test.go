@@ -36,6 +36,7 @@ type site struct {
 	app    *page.App
 	hub    *hubtest.Server
 	folder string
+	states string
 }
 
 func must(t testing.TB, err error) {
@@ -46,12 +47,12 @@ func must(t testing.TB, err error) {
 }
 
 func start(t *testing.T) *site {
-	s := &site{t: t, hub: hubtest.New(t), folder: t.TempDir()}
+	s := &site{t: t, hub: hubtest.New(t), folder: t.TempDir(), states: t.TempDir()}
 	s.Running = servertest.Start(t, server.Config{APIKey: key, Grace: 200 * time.Millisecond}, nil)
 	h, err := hub.FromEnv()
 	must(t, err)
 	s.app, err = page.Mount(context.Background(), s.Server, page.Config{
-		Hub: h, Folder: s.folder, Options: bigmoe.Options{Threads: 1, NoStateStore: true},
+		Hub: h, Folder: s.folder, Options: bigmoe.Options{Threads: 1, StateDir: s.states},
 		Open: func(ctx context.Context, path string, options bigmoe.Options) (server.Model, error) {
 			return bigmoe.Open(ctx, path, options)
 		},
@@ -61,8 +62,8 @@ func start(t *testing.T) *site {
 	return s
 }
 
-// call posts a body, or gets if that is nil, and checks the status.
-func (s *site) call(status int, path string, body any) gjson.Result {
+// call posts a body, or gets if that is nil, and checks the status. It takes headers and their values in turn.
+func (s *site) call(status int, path string, body any, header ...string) gjson.Result {
 	s.t.Helper()
 	method, data := http.MethodGet, []byte(nil)
 	if body != nil {
@@ -72,6 +73,9 @@ func (s *site) call(status int, path string, body any) gjson.Result {
 	request, err := http.NewRequest(method, s.URL+path, strings.NewReader(string(data)))
 	must(s.t, err)
 	request.Header.Set("X-Api-Key", key)
+	for i := 0; i < len(header); i += 2 {
+		request.Header.Set(header[i], header[i+1])
+	}
 	response, err := http.DefaultClient.Do(request)
 	must(s.t, err)
 	defer response.Body.Close()

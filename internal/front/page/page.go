@@ -1,4 +1,4 @@
-// Package page is what the page needs beyond the chat APIs: the catalog, downloads, and loading and deleting models.
+// Package page is what the page needs beyond the chat APIs: the catalog, downloads, loading and deleting models, and deleting stored prompts.
 //
 // A request names a model on the disk only by an ID, which is looked up in a fresh listing of the
 // model folders. Nothing that a request says is ever used as a path.
@@ -8,6 +8,7 @@ import (
 	"context"
 	"net/http"
 	"sync"
+	"sync/atomic"
 
 	"github.com/bigmoe/bigmoe"
 	"github.com/bigmoe/bigmoe/internal/front/server"
@@ -40,6 +41,8 @@ type App struct {
 
 	// changing is held while a model is loaded, unloaded or deleted, and while the machine is measured.
 	changing sync.Mutex
+	// forgetting counts the deletions of prompts that wait for the model.
+	forgetting atomic.Int64
 
 	mu        sync.Mutex
 	revision  int // counts changes to what /app/models answers
@@ -72,6 +75,9 @@ func Mount(ctx context.Context, s *server.Server, config Config) (*App, error) {
 	s.Handle("POST /app/delete", command(a.delete))
 	s.Handle("POST /app/load", command(a.startLoad))
 	s.Handle("POST /app/unload", command(a.unload))
+	s.Handle("GET /app/prompts", a.prompts)
+	s.Handle("POST /app/forget", command(a.forgetOne))
+	s.Handle("POST /app/forget-all", command(a.forgetAll))
 	return a, nil
 }
 

@@ -160,7 +160,7 @@ func TestPageLosesNothing(t *testing.T) {
 	b.until(idle)
 	eval[bool](b, `$("#prompt").value = "x".repeat(5000); true`)
 	b.click("#send")
-	b.shows("#notices", "4096 tokens")
+	b.shows("#notices", "4,096 tokens")
 	b.until(`$("#prompt").value.length === 5000 && $$("#messages > *").length === 2 && !($("#prompt").value = "")`)
 	b.expectRefusal("400")
 

@@ -24,6 +24,8 @@ type settings struct {
 	ExpertsUsed *int     `json:"experts_used"`
 	DropCold    *float64 `json:"drop_cold"`
 	CacheAware  *float64 `json:"cache_aware"`
+	CacheTypeK  *string  `json:"cache_type_k"`
+	CacheTypeV  *string  `json:"cache_type_v"`
 }
 
 // over checks what it can now, so that a slip does not cost the model that is loaded.
@@ -36,6 +38,8 @@ func (s settings) over(o bigmoe.Options) (bigmoe.Options, error) {
 	set(&o.Lossy.ExpertsUsed, s.ExpertsUsed)
 	set(&o.Lossy.DropCold, s.DropCold)
 	set(&o.Lossy.CacheAware, s.CacheAware)
+	set(&o.Lossy.CacheTypeK, s.CacheTypeK)
+	set(&o.Lossy.CacheTypeV, s.CacheTypeV)
 	if s.Lookahead != nil {
 		o.NoLookahead = !*s.Lookahead
 	}

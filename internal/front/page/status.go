@@ -1,6 +1,7 @@
 package page
 
 import (
+	"cmp"
 	"net/http"
 	"slices"
 
@@ -51,7 +52,7 @@ func describe(m stored, info bigmoe.Info, notices []string) dict {
 	return dict{
 		"id": m.ID, "name": m.Name, "bytes": info.Size, "lossless": info.Lossless, "fidelity": info.Fidelity(),
 		"summary": p.Summary, "notices": append([]string{}, notices...), "streams": !p.Stock, "layers": layers,
-		"context": p.Context, "threads": p.Threads, "batch": p.Batch, "readers": p.Readers,
-		"memory": dict{"dense": p.Dense, "cache": p.Cache, "other": p.Program + p.State + p.Compute},
+		"context": p.Context, "context_bound": cmp.Or(p.ContextBound, bigmoe.BoundTraining), "threads": p.Threads, "batch": p.Batch, "readers": p.Readers,
+		"memory": dict{"dense": p.Dense, "cache": p.Cache, "cache_at_limit": p.CacheAtLimit, "other": p.Program + p.State + p.Compute},
 	}
 }
