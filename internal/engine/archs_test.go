@@ -39,6 +39,12 @@ func TestEveryArchitecture(t *testing.T) {
 			if !diffusion && !mustSurviveTheStore(t, path, base.Lossy{}) {
 				unshared = append(unshared, entry.Name())
 			}
+			if !diffusion && v.StreamedBytes > 0 { // llama.cpp may refuse, but must not end the process
+				config := Config{Lossy: base.Lossy{CacheTypeK: "q8_0", CacheTypeV: "q8_0"}}
+				if _, err := PlanFor(t.Context(), path, config); err != nil {
+					t.Log(err)
+				}
+			}
 			if v.StreamedBytes > 0 {
 				streamed++
 				_, err := tryOpen(t, path, lossy(base.Lossy{CacheAware: 0.15}, 0))

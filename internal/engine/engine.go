@@ -31,6 +31,7 @@ type Engine struct {
 	kernels []string        // of ours, that serve
 	memory  []offheap.Block // of the dense weights
 
+	quantised       llama.Quantised
 	length          int // tokens held
 	touched         int // tokens whose memory may be in use
 	checkpointBytes int64

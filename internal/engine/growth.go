@@ -11,8 +11,7 @@ import (
 // bit. It only touches more memory, which the cache must have given back by then.
 
 func (e *Engine) contextParams(length, batch, threads int) llama.ContextParams {
-	l := e.lossy()
-	return llama.ContextParams{Length: length, Batch: batch, Threads: threads, AllLogits: e.config.AllLogits, Keys: l.CacheTypeK, Values: l.CacheTypeV}
+	return llama.ContextParams{Length: length, Batch: batch, Threads: threads, AllLogits: e.config.AllLogits, Quantised: e.quantised}
 }
 
 // reserving calls create, which makes a context of the planned length, and halves that while it fails.

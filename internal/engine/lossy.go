@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 
 	"github.com/bigmoe/bigmoe/internal/base"
@@ -52,6 +53,32 @@ func (e *Engine) overrideExpertsUsed() error {
 		return err
 	}
 	e.model.Become(model)
+	return nil
+}
+
+// quantiseContext finds a way to hold the context in the types that were asked for.
+// With some models, such as Granite, llama.cpp crashes unless its rotation is off.
+func (e *Engine) quantiseContext() error {
+	l := e.lossy()
+	if l.CacheTypeK+l.CacheTypeV == "" {
+		return nil
+	}
+	crash := func() error {
+		p := startRehearsal(e.file.Shards[0], e.overrides(), e.quantised)
+		if p == nil {
+			return nil
+		}
+		defer p.Close()
+		return p.Wait()
+	}
+	if e.quantised = (llama.Quantised{Keys: l.CacheTypeK, Values: l.CacheTypeV, Unrotated: os.Getenv(llama.NoRotationVariable) == "1"}); crash() == nil {
+		return nil
+	}
+	e.quantised.Unrotated = true
+	if err := crash(); err != nil {
+		return fmt.Errorf("llama.cpp fails with a context of these types (%w): quantise only its keys or only its values, or neither", err)
+	}
+	e.config.Notice("llama.cpp cannot rotate this model's keys and values before it quantises them, so types below q8_0 lose more than usual")
 	return nil
 }
 

@@ -78,6 +78,9 @@ func (e *Engine) bringUp(ctx context.Context) error {
 	if err := e.overrideExpertsUsed(); err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
+	if err := e.quantiseContext(); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
 	if err := e.makePlan(); err != nil {
 		return err
 	}

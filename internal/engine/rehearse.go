@@ -30,6 +30,7 @@ type script struct {
 	CPUVariant string
 	Path       string
 	Overrides  map[string]int
+	Quantised  llama.Quantised
 }
 
 // rehearse is the child's part. It says nothing of an ordinary error, as the parent will meet the same one.
@@ -59,7 +60,7 @@ func rehearse(job *child.Job, s script) {
 	if model.Vocab.HasTokenizer() {
 		tryTokenizer(model.Vocab)
 	}
-	_ = model.DryRun(plan.BaseBatch)
+	_ = model.DryRun(plan.BaseBatch, s.Quantised)
 }
 
 // tryTokenizer reads every byte that text can hold, and spells the tokens that templates are given.
@@ -83,12 +84,12 @@ func tryTokenizer(v *llama.Vocab) {
 }
 
 // startRehearsal returns nil where no child can run llama.cpp, which says nothing of the model.
-func startRehearsal(path string, overrides map[string]int) *child.Process {
+func startRehearsal(path string, overrides map[string]int, q llama.Quantised) *child.Process {
 	self, err := dist.Self()
 	if err != nil {
 		return nil
 	}
-	p, err := child.Start(self, rehearsalJob, script{llama.Loaded(), llama.CPUVariant(), path, overrides})
+	p, err := child.Start(self, rehearsalJob, script{llama.Loaded(), llama.CPUVariant(), path, overrides, q})
 	if err != nil || p.Step() != nil {
 		return nil
 	}
@@ -99,7 +100,7 @@ func startRehearsal(path string, overrides map[string]int) *child.Process {
 // refuse words a failure of llama.cpp's.
 func loadRehearsed(path string, overrides map[string]int, refuse func(path string, cause error) error) (*modelfile.Model, *llama.Model, error) {
 	nextStep, lastStep := func() error { return nil }, func() error { return nil }
-	if p := startRehearsal(path, overrides); p != nil {
+	if p := startRehearsal(path, overrides, llama.Quantised{}); p != nil {
 		defer p.Close()
 		nextStep, lastStep = p.Step, p.Wait
 	}

@@ -3,6 +3,7 @@ package llama
 import (
 	"errors"
 	"fmt"
+	"os"
 	"runtime"
 	"slices"
 	"unsafe"
@@ -13,11 +14,20 @@ import (
 // ContextParams are the settings of a context; the rest are llama.cpp's defaults.
 type ContextParams struct {
 	Length, Batch, Threads int
-	AllLogits              bool   // Decode may be asked for every token's logits
-	Keys, Values           string // the types that they are held in, if not F16
-	Eager                  bool   // llama.cpp allocates the context as it would alone, and touches all of it
-	Hook                   Hook   // nil for stock behaviour
+	AllLogits              bool // Decode may be asked for every token's logits
+	Quantised
+	Eager bool // llama.cpp allocates the context as it would alone, and touches all of it
+	Hook  Hook // nil for stock behaviour
 }
+
+// Quantised says how a context holds its keys and values. The zero value is F16.
+type Quantised struct {
+	Keys, Values string
+	Unrotated    bool // llama.cpp otherwise rotates what it quantises, which loses less
+}
+
+// NoRotationVariable is llama.cpp's only switch for Unrotated. It is read as a context is created.
+const NoRotationVariable = "LLAMA_ATTN_ROT_DISABLE"
 
 // A Hook takes part in a context's graphs.
 type Hook interface {
@@ -80,6 +90,10 @@ func (m *Model) NewContext(cp ContextParams) (*Context, error) {
 	}
 	var err error
 	ctx.handle, err = explained(func() uintptr {
+		if cp.Unrotated && os.Getenv(NoRotationVariable) == "" {
+			_ = os.Setenv(NoRotationVariable, "1")
+			defer os.Unsetenv(NoRotationVariable)
+		}
 		if !cp.Eager {
 			defer allocateSparsely()()
 		}

@@ -8,13 +8,13 @@ import (
 
 // DryRun creates a context of one batch and computes a few tokens in it as if every weight of a hollow
 // model were zero. That reaches the checks that ggml makes only as it computes. The model is of no use afterwards.
-func (m *Model) DryRun(batch int) error {
+func (m *Model) DryRun(batch int, q Quantised) error {
 	hook := &zeroWeights{isWeight: map[*Tensor]bool{}}
 	defer hook.free()
 	for _, t := range m.Weights {
 		hook.isWeight[t] = true
 	}
-	ctx, err := m.NewContext(ContextParams{Length: batch, Batch: batch, Threads: 1, Hook: hook})
+	ctx, err := m.NewContext(ContextParams{Length: batch, Batch: batch, Threads: 1, Hook: hook, Quantised: q})
 	if err != nil {
 		return err
 	}

@@ -146,7 +146,7 @@ func (b *Builder) Chat(ctx context.Context, r chat.Request, keep int) (Prompt, e
 	p := Prompt{builder: b, request: r, rendered: &rendered, Notices: rendered.Notices}
 	p.Tokens, p.Length, err = b.tokenize(ctx, rendered.Text, b.literalCuts(rendered), keep)
 	if err == nil && p.Length == 0 {
-		err = refuse("the model's template made an empty prompt of this conversation")
+		err = refuse("the template of %s made an empty prompt of this conversation", b.Path)
 	}
 	return p, err
 }
