@@ -26,12 +26,16 @@ func written(t *testing.T) int64 {
 }
 
 func TestConversationsThatTakeTurnsAreWrittenAboutOnce(t *testing.T) {
-	forEachKind(t, func(t *testing.T, path string) {
+	for _, c := range []struct {
+		spec     synth.Spec
+		rowBytes int
+	}{{synth.Spec{}, 1024}, {synth.Spec{Architecture: synth.GPTOSS}, 512}, {largeCheckpoints, 512}} {
+		path := write(t, c.spec)
 		m := open(t, path, bigmoe.Options{StateDir: t.TempDir()})
 		before := written(t)
-		conversations := takeTurns(t, m, 10)
+		conversations, aside := takeTurns(t, m, 6)
 		must(t, m.Close())
-		total := written(t) - before
+		total := written(t) - before - int64(aside*c.rowBytes) // those cannot be told from a first turn
 
 		var states int64 // each alone, with no more than it needs
 		for _, r := range conversations {
@@ -45,7 +49,7 @@ func TestConversationsThatTakeTurnsAreWrittenAboutOnce(t *testing.T) {
 		if t.Logf("wrote %.2f times the final states", float64(total)/float64(states)); total > states*3/2 {
 			t.Error("that is too much")
 		}
-	})
+	}
 }
 
 const writerVariable = "BIGMOE_TEST_WRITER"

@@ -41,6 +41,43 @@ func TestReuseDoesNotTellHowNearAGuessWas(t *testing.T) {
 	})
 }
 
+func TestACheckpointOfAGuessDoesNotTellEither(t *testing.T) {
+	m := open(t, write(t, synth.Spec{Architecture: synth.Hybrid}), bigmoe.Options{StateDir: t.TempDir()})
+	reused := func(noReuse bool, tokens ...[]int32) int {
+		return generate(t, m, bigmoe.Request{Tokens: slices.Concat(tokens...), MaxTokens: 1, NoReuse: noReuse}).CachedTokens
+	}
+	others := slices.Repeat([]int32{30, 40, 50}, 200)
+	reused(false, others)
+	reused(true, others[:431], []int32{111})
+	reused(true, []int32{60, 61})
+	if n := reused(false, others[:431], []int32{111}); n%128 != 0 {
+		t.Errorf("a right guess reused %d tokens", n)
+	}
+}
+
+// Few of this model's checkpoints are written, as each is as large as a thousand tokens' rows.
+var largeCheckpoints = synth.Spec{Architecture: synth.Hybrid, Taps: 500}
+
+func TestASideRequestMayGoOnFromTheConversation(t *testing.T) {
+	path := write(t, largeCheckpoints)
+	for _, restart := range []bool{false, true} {
+		options := bigmoe.Options{StateDir: t.TempDir()}
+		m, r, known := open(t, path, options), briefed(300, strings.Repeat("Some text. ", 50)), 0
+		for turn := range 3 {
+			got := generate(t, m, r)
+			if got.CachedTokens < known-1 {
+				t.Errorf("restart %t, turn %d: reused %d of %d known tokens", restart, turn, got.CachedTokens, known)
+			}
+			r, known = followUp(r, got), got.PromptTokens
+			generate(t, m, r)
+			if r.Messages[len(r.Messages)-1].Content = strings.Repeat("Go on. ", 30); restart {
+				must(t, m.Close())
+				m = open(t, path, options)
+			}
+		}
+	}
+}
+
 func TestNoReuseStoresNothing(t *testing.T) {
 	forEachKind(t, func(t *testing.T, path string) {
 		dir, r := t.TempDir(), briefed(1500, "Why?")
@@ -68,6 +105,13 @@ func TestForget(t *testing.T) {
 		m = open(t, path, bigmoe.Options{StateDir: dir})
 		if kept, gone := generate(t, m, b).CachedTokens, generate(t, m, a).CachedTokens; kept < 500 || gone > 10 {
 			t.Errorf("reused %d tokens of the one that was kept, and %d of the other", kept, gone)
+		}
+		secret := about("secrets")
+		secret.Conversation, secret.NoReuse = "c", true
+		generate(t, m, secret)
+		must(t, m.Forget(t.Context(), "c"))
+		if secret.NoReuse = false; generate(t, m, secret).CachedTokens > 10 {
+			t.Error("one that was never stored stayed in memory")
 		}
 		must(t, m.Forget(t.Context(), ""))
 		if must(t, m.Close()); stored(dir) != 0 {
@@ -97,8 +141,9 @@ func TestALongPromptNeedsNoOption(t *testing.T) {
 	}
 }
 
-// takeTurns holds three conversations with one system prompt, and a side request after each turn. It returns their last requests.
-func takeTurns(t *testing.T, m *bigmoe.Model, rounds int) (conversations []bigmoe.Request) {
+// takeTurns holds three conversations with one system prompt, and a side request after each turn.
+// It returns their next requests, and the tokens of those side requests that are long enough to store.
+func takeTurns(t *testing.T, m *bigmoe.Model, rounds int) (conversations []bigmoe.Request, aside int) {
 	known := make([]int, 3)
 	for i := range known {
 		conversations = append(conversations, briefed(600, fmt.Sprint(i, strings.Repeat(" Begin.", 40))))
@@ -112,8 +157,10 @@ func takeTurns(t *testing.T, m *bigmoe.Model, rounds int) (conversations []bigmo
 			known[i] = got.PromptTokens
 			next := bigmoe.Message{Role: "user", Content: fmt.Sprint(round, strings.Repeat(" Go on.", 20))}
 			conversations[i].Messages = append(slices.Clone(r.Messages), got.Message, next)
-			generate(t, m, ask(fmt.Sprint("Name topic ", round, i)))
+			if got = generate(t, m, ask(fmt.Sprint(round, i, strings.Repeat(" Name it.", 30*(round%2))))); round%2 == 1 {
+				aside += got.PromptTokens + len(got.Tokens)
+			}
 		}
 	}
-	return conversations
+	return conversations, aside
 }

@@ -23,7 +23,9 @@ func (e *Engine) reserving(create func() error) error {
 		if err == nil || half < max(e.config.Expect, e.plan.Batch, 2*plan.ContextUnit) {
 			return err
 		}
+		longest := e.facts.Longest(e.plan)
 		e.plan.Context, e.plan.ContextBound, e.facts.Reservable = half, base.BoundMemory, half
+		e.plan.CacheAtLimit = min(e.plan.Cache, e.plan.CacheAtLimit+longest-e.facts.Longest(e.plan))
 	}
 }
 

@@ -35,10 +35,13 @@ func (m marks) kindOf(position int, otherwise kind) kind {
 // A history keeps them in the order of their last use.
 type checkpoint struct {
 	*engine.Checkpoint
-	tokens []llama.Token
-	kind   kind
-	owner  statestore.Owner
-	secret bool
+	tokens    []llama.Token
+	kind      kind
+	owner     statestore.Owner
+	secret    bool
+	onDisk    bool
+	after     int  // the position of the one that its prompt went on from
+	laterTurn bool // of a conversation, so it is not likely to be a side request's
 }
 
 func (c *checkpoint) position() int {
@@ -88,11 +91,17 @@ func (h *history) checkpoint(k kind, computed bool) {
 		return
 	}
 	h.drop(func(c *checkpoint) bool { return (c.kind == afterBatch || c.Position == n) && c.begins(h.tokens) })
-	// The one before is kept, since this prompt may be a side request that went on from there.
 	before := h.checkpointOf(h.tokens)
-	h.drop(func(c *checkpoint) bool { return c != before && c.kind != atShared && c.begins(h.tokens) })
-	h.makeRoomForCheckpoint()
-	c := h.touch(&checkpoint{h.engine.Checkpoint(), slices.Clone(h.tokens), k, h.owner, h.secret})
+	if k != afterReply {
+		h.dropEarlierThan(before)
+	}
+	if !h.makeRoomForCheckpoint(k) {
+		return
+	}
+	c := h.touch(&checkpoint{
+		Checkpoint: h.engine.Checkpoint(), tokens: slices.Clone(h.tokens), kind: k, owner: h.owner, secret: h.secret,
+		after: before.position(), laterTurn: before != nil && before.kind != atShared && (k == atTurn || before.laterTurn),
+	})
 	// A restore packs a window's ring into its first cells, and attention adds up
 	// in the order of cells. Going on from the copy gives now the bits that it will give later.
 	// Not every model with a window says so.
@@ -103,15 +112,52 @@ func (h *history) checkpoint(k kind, computed bool) {
 	}
 }
 
-func (h *history) makeRoomForCheckpoint() {
-	if len(h.checkpoints) < h.plan.Checkpoints {
-		return
+// dropEarlierThan frees this conversation's older checkpoints. The last is kept, since
+// this prompt may be a side request that went on from there.
+func (h *history) dropEarlierThan(last *checkpoint) {
+	old := func(c *checkpoint) bool { return c != last && c.kind != atShared && c.begins(h.tokens) }
+	for _, c := range h.checkpoints {
+		if from := h.checkpointOf(c.tokens[:c.after]); from != nil && old(from) && !c.begins(h.tokens) {
+			c.laterTurn = false // the conversation went another way
+		}
 	}
-	victim := h.checkpoints[max(0, slices.IndexFunc(h.checkpoints, func(c *checkpoint) bool { return c.kind < atTurn || h.superseded(c) }))]
-	if victim.kind >= atTurn && !h.superseded(victim) {
+	h.drop(old)
+}
+
+// makeRoomForCheckpoint frees the one that costs least to lose, and reports false if one of that kind is not worth it.
+func (h *history) makeRoomForCheckpoint(k kind) bool {
+	if len(h.checkpoints) < h.plan.Checkpoints {
+		return true
+	}
+	const needsWriting = 4
+	cost := func(c *checkpoint) int {
+		switch {
+		case c.kind < atTurn:
+			return 0
+		case c.begins(h.tokens) && c.kind == atTurn:
+			return needsWriting + 1
+		case c.onDisk:
+			return 1
+		case !h.worthKeeping(c):
+			return 2
+		case h.superseded(c):
+			return 3
+		}
+		return needsWriting
+	}
+	victim := slices.MinFunc(h.checkpoints, func(a, b *checkpoint) int { return cost(a) - cost(b) })
+	if k == afterReply && cost(victim) > 1 {
+		return false
+	} else if cost(victim) == needsWriting {
 		h.saveCheckpoint(victim, worthLoading)
 	}
 	h.drop(func(c *checkpoint) bool { return c == victim })
+	return true
+}
+
+// worthKeeping reports whether a later prompt is likely to need c, or would take long without it.
+func (h *history) worthKeeping(c *checkpoint) bool {
+	return c.kind == atShared || c.laterTurn || c.Position-c.after >= h.checkpointSpacing(c)/4
 }
 
 // superseded reports whether c's conversation has gone on to a later turn.

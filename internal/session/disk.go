@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -91,13 +92,15 @@ func (h *history) saveCheckpoint(c *checkpoint, gain int) bool {
 	}
 	path := h.find(c.tokens)
 	if len(path.Checkpoints) > 0 && c.Position-path.Checkpoints[0].From < gain {
-		return path.Checkpoints[0].From == c.Position
+		c.onDisk = path.Checkpoints[0].From == c.Position
+		return c.onDisk
 	}
 	if path.Covering(c.Position) == nil && c.begins(h.tokens) {
 		h.saveRows(true)
 		path = h.find(c.tokens)
 	}
-	return path.Covering(c.Position) != nil && h.wrote(h.store.PutCheckpoint(path, c.State, c.kind == atShared, c.owner))
+	c.onDisk = path.Covering(c.Position) != nil && h.wrote(h.store.PutCheckpoint(path, c.State, c.kind == atShared, c.owner))
+	return c.onDisk
 }
 
 // park keeps what is needed to come back to the conversation after another.
@@ -110,11 +113,11 @@ func (h *history) park() {
 // flush stores what is needed to come back to each conversation after a restart, where that gains at least so many tokens.
 func (h *history) flush(gain int) {
 	h.park()
-	for _, c := range slices.SortedFunc(slices.Values(h.checkpoints), func(a, b *checkpoint) int { return int(b.kind - a.kind) }) {
+	for _, c := range slices.SortedFunc(slices.Values(h.checkpoints), func(a, b *checkpoint) int { return cmp.Or(int(b.kind-a.kind), a.Position-b.Position) }) {
 		if c.kind < atTurn { // these come last
 			gain = max(gain, worthStoring)
 		}
-		if !h.superseded(c) {
+		if c.begins(h.tokens) || h.worthKeeping(c) && !h.superseded(c) {
 			h.saveCheckpoint(c, gain)
 		}
 	}
@@ -122,13 +125,13 @@ func (h *history) flush(gain int) {
 
 // loadBetter replaces the state with a stored one that covers many more of tokens than have.
 // It also returns how many of them have rows there.
-func (h *history) loadBetter(tokens []llama.Token, have int) (inStore int, loaded bool) {
+func (h *history) loadBetter(tokens []llama.Token, have int, owner statestore.Owner) (inStore int, loaded bool) {
 	if h.store == nil || len(tokens)-1-have < worthLoading {
 		return 0, false
 	}
 	for range 4 { // a damaged entry is removed, and a shorter one may then serve
 		path := h.find(tokens)
-		n, load := h.bestIn(path, tokens)
+		n, load := h.bestIn(path, tokens, owner)
 		if inStore = path.Longest(h.cut); n-min(have, h.len()) < worthLoading {
 			break
 		}
@@ -143,14 +146,15 @@ func (h *history) loadBetter(tokens []llama.Token, have int) (inStore int, loade
 }
 
 // bestIn returns the furthest position of a prompt that the store can bring the engine to, and what loads it.
-func (h *history) bestIn(path statestore.Path, tokens []llama.Token) (n int, load func() error) {
+func (h *history) bestIn(path statestore.Path, tokens []llama.Token, owner statestore.Owner) (n int, load func() error) {
 	last := len(tokens) - 1
 	var onDisk *statestore.Entry
 	if !h.checkpointed {
 		n = min(path.Longest(h.cut), last)
 	}
 	for _, c := range h.checkpoints {
-		if c.Position > n && c.begins(tokens[:last]) && path.Covering(c.Position) != nil {
+		// A secret one has no rows of its own, and would show whether another's match it to the token.
+		if !c.secret && c.Position > n && c.begins(tokens[:last]) && path.Covering(c.Position) != nil {
 			n = c.Position
 		}
 	}
@@ -160,7 +164,7 @@ func (h *history) bestIn(path statestore.Path, tokens []llama.Token) (n int, loa
 		}
 	}
 	position := n
-	load = func() error { return h.load(tokens[:position], path.Covering(position), onDisk) }
+	load = func() error { return h.load(tokens[:position], path.Covering(position), onDisk, owner) }
 	for _, e := range path.V1 {
 		usable := prompt.Shared(e.Tokens, tokens)
 		if usable < e.End() {
@@ -174,10 +178,10 @@ func (h *history) bestIn(path statestore.Path, tokens []llama.Token) (n int, loa
 }
 
 // load makes the engine ready to be rewound to the end of tokens. point may be nil.
-func (h *history) load(tokens []llama.Token, rows, point *statestore.Entry) error {
+func (h *history) load(tokens []llama.Token, rows, point *statestore.Entry, owner statestore.Owner) error {
 	if point != nil {
-		h.makeRoomForCheckpoint()
-		c := &checkpoint{Checkpoint: h.engine.NewCheckpoint(len(tokens), point.CheckpointSize()), tokens: slices.Clone(tokens), kind: atTurn}
+		h.makeRoomForCheckpoint(atTurn)
+		c := &checkpoint{Checkpoint: h.engine.NewCheckpoint(len(tokens), point.CheckpointSize()), tokens: slices.Clone(tokens), kind: atTurn, owner: owner, onDisk: true}
 		if err := point.ReadCheckpoint(c.State); err != nil {
 			h.engine.Drop(c.Checkpoint)
 			return err

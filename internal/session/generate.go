@@ -108,7 +108,7 @@ func (g *generation) prefill(ctx context.Context) error {
 		}
 	}
 	if g.request.NoReuse {
-		g.history.clear(at)
+		g.history.clear(at, g.request.Conversation)
 	} else {
 		g.history.resume(tokens, &at, g.request.Conversation)
 	}

@@ -83,11 +83,12 @@ func (h *history) resume(tokens []llama.Token, at *marks, conversation string) {
 	if h.checkpointed && have < h.len() {
 		have = h.checkpointOf(tokens[:min(exact, last)]).position()
 	}
-	inStore, loaded := h.loadBetter(tokens, have)
+	owner := statestore.Owner{Conversation: conversation}
+	inStore, loaded := h.loadBetter(tokens, have, owner)
 	if !loaded {
 		h.rewind(min(have, h.len()), true)
 	}
-	h.owner, h.secret, h.turn = statestore.Owner{Conversation: conversation}, false, at.Turn
+	h.owner, h.secret, h.turn = owner, false, at.Turn
 	if branch := max(shared, inStore); branch-h.len() >= worthStoring && branch < at.Turn {
 		at.Branch = branch
 	}
@@ -96,10 +97,10 @@ func (h *history) resume(tokens []llama.Token, at *marks, conversation string) {
 }
 
 // clear empties the history for a prompt that is to leave nothing on disk.
-func (h *history) clear(at marks) {
+func (h *history) clear(at marks, conversation string) {
 	h.park()
 	h.rewind(0, true)
-	h.secret, h.turn = true, at.Turn
+	h.owner, h.secret, h.turn = statestore.Owner{Conversation: conversation}, true, at.Turn
 }
 
 // rewind goes back to position n, or as little before it as the model allows.

@@ -12,6 +12,9 @@ type Line struct {
 	places []*place // the first has the model
 }
 
+// barrier is a client that passes nobody who came before it.
+const barrier = "\x00"
+
 type place struct {
 	client string
 	moved  chan struct{}
@@ -63,6 +66,8 @@ func (l *Line) leave(p *place) {
 	for _, other := range l.places {
 		if other == p {
 			continue
+		} else if other.client == barrier {
+			others, own = slices.Concat(others, own, []*place{other}), nil
 		} else if l.places[0] == p && other.client == p.client {
 			own = append(own, other)
 		} else {

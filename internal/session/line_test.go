@@ -16,7 +16,7 @@ func TestClientsTakeTurnsAndALeaverGivesUpItsPlace(t *testing.T) {
 	var served []string
 	var all sync.WaitGroup
 	gone, hangUp := context.WithCancel(t.Context())
-	for place, name := range []string{"a1", "a2", "gone", "b1", "b2"} {
+	for place, name := range []string{"a1", "a2", "gone", "b1", "b2", barrier, "c1"} {
 		ctx, joined := t.Context(), make(chan int, 9)
 		if name == "gone" {
 			ctx = gone
@@ -33,7 +33,7 @@ func TestClientsTakeTurnsAndALeaverGivesUpItsPlace(t *testing.T) {
 	}
 	hangUp()
 	leave()
-	if all.Wait(); !slices.Equal(served, []string{"b1", "a1", "b2", "a2"}) {
+	if all.Wait(); !slices.Equal(served, []string{"b1", "a1", "b2", "a2", barrier, "c1"}) {
 		t.Errorf("served %v", served)
 	}
 }

@@ -161,7 +161,7 @@ func (s *Session) tidy() {
 
 // Forget waits for a turn, and deletes a conversation's state from memory and from the store, or for "" every one's.
 func (s *Session) Forget(ctx context.Context, conversation string) error {
-	leave, err := s.line.Wait(ctx, "", nil)
+	leave, err := s.line.Wait(ctx, barrier, nil)
 	if err != nil {
 		return err
 	}

@@ -166,6 +166,9 @@ func (e *Entry) ReadFrame() (frame []byte, err error) {
 func (e *Entry) ReadRows(parts [][]byte) error {
 	length := e.End()
 	for end := length; e != nil; end, e = e.From, e.parent {
+		if e.From > 0 && e.parent == nil {
+			return fmt.Errorf("what %s builds on is gone", e.path)
+		}
 		err := e.read(func(data io.Reader) error {
 			_, err := io.CopyN(io.Discard, data, int64(e.Frame))
 			for i := 0; i < len(parts) && err == nil; i++ {
