@@ -167,3 +167,17 @@ func TestContextTakesMemoryOnlyWhileItIsLong(t *testing.T) {
 		t.Errorf("it gave back %s of %s", size.Format(freed), size.Format(grown))
 	}
 }
+
+// Each expert in use adds nodes to llama.cpp's graph, until it has no room for those of the rotation.
+func TestAQuantisedContextWhoseRotationCrashesRunsWithoutIt(t *testing.T) {
+	path := synthtest.Model(t, synth.Spec{Layers: 20, Experts: 32, Used: 17, ExpertWidth: 32, ExpertTypes: types(llama.Q4_0)})
+	if p := startRehearsal(path, nil, llama.Quantised{}); p != nil {
+		p.Close()
+	} else {
+		t.Skip("no child can be started here")
+	}
+	e := open(t, path, Config{Request: plan.Request{Context: 256, Threads: 1}, Lossy: base.Lossy{CacheTypeK: "q8_0", CacheTypeV: "q8_0"}})
+	if _, err := e.Decode(t.Context(), madeUpPrompt(8, 200), 1); err != nil || !e.quantised.Unrotated {
+		t.Errorf("%+v, %v", e.quantised, err)
+	}
+}
