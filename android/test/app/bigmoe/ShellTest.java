@@ -80,10 +80,10 @@ final class ShellTest {
       }
     });
     Thread thread = new Thread(server);
-    thread.start();
     try {
       URI first;
       try (ServerSocket taken = new ServerSocket(Server.USUAL_PORT, 1, InetAddress.getByName("127.0.0.1"))) {
+        thread.start(); // not before, or the server may win the port
         first = pages.poll(120, TimeUnit.SECONDS);
         expect(first != null && first.getPort() != taken.getLocalPort(), "the server starts on another port");
       }
