@@ -63,8 +63,8 @@ func (a *app) rm(names []string, stateDir string) error {
 // forgetModel deletes a model's prompts from the default store and from the one in stateDir.
 func forgetModel(m hub.Model, stateDir string) (err error) {
 	for _, dir := range slices.Compact([]string{"", stateDir}) {
-		if folder, none := statestore.FolderAt(dir); none == nil && m.Complete {
-			err = errors.Join(err, folder.ForgetModel(m.Path))
+		if m.Complete {
+			err = errors.Join(err, statestore.InFolder(dir, func(f statestore.Folder) error { return f.ForgetModel(m.Path) }))
 		}
 	}
 	if err != nil {

@@ -35,6 +35,11 @@ func CacheType(name string) string {
 	return name
 }
 
+// QuantisesContext reports whether keys or values are held in a lossy type.
+func (l Lossy) QuantisesContext() bool {
+	return CacheType(l.CacheTypeK) != "" || CacheType(l.CacheTypeV) != ""
+}
+
 // NeedsCache reports whether routing depends on what is cached.
 func (l Lossy) NeedsCache() bool { return l.DropCold > 0 || l.CacheAware > 0 }
 

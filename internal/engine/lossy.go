@@ -60,7 +60,7 @@ func (e *Engine) overrideExpertsUsed() error {
 // With some models, such as Granite, llama.cpp crashes unless its rotation is off.
 func (e *Engine) quantiseContext() error {
 	l := e.lossy()
-	if l.CacheTypeK+l.CacheTypeV == "" {
+	if !l.QuantisesContext() {
 		return nil
 	}
 	crash := func() error {

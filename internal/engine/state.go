@@ -105,7 +105,7 @@ func (e *Engine) StateKey() string {
 // Its key knew a model by size and date alone, and held the context's length, which is found by trying each.
 func (e *Engine) OwnsVersion1(key string, stored time.Time) bool {
 	l, identity := e.lossy(), e.files.IdentityV1()
-	if l.CacheTypeK+l.CacheTypeV != "" || !e.files.UntouchedSince(stored) {
+	if l.QuantisesContext() || !e.files.UntouchedSince(stored) {
 		return false
 	}
 	for length := plan.ContextUnit; length <= 1<<20; length += plan.ContextUnit {

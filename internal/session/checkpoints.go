@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/bigmoe/bigmoe/internal/engine"
@@ -124,31 +125,43 @@ func (h *history) dropEarlierThan(last *checkpoint) {
 	h.drop(old)
 }
 
+// A loss is what it costs to free a checkpoint. The later ones cost more.
+type loss int
+
+const (
+	lossOfShortcut loss = iota // one after a batch or a reply
+	lossOfCopy                 // the store has it
+	lossOfSideRequest
+	lossOfEarlierTurn
+	lossOfAWrite // it must go to the store first
+	lossOfOwnTurn
+)
+
+func (h *history) lossOf(c *checkpoint) loss {
+	switch {
+	case c.kind < atTurn:
+		return lossOfShortcut
+	case c.kind == atTurn && c.begins(h.tokens):
+		return lossOfOwnTurn
+	case c.onDisk:
+		return lossOfCopy
+	case !h.worthKeeping(c):
+		return lossOfSideRequest
+	case h.superseded(c):
+		return lossOfEarlierTurn
+	}
+	return lossOfAWrite
+}
+
 // makeRoomForCheckpoint frees the one that costs least to lose, and reports false if one of that kind is not worth it.
 func (h *history) makeRoomForCheckpoint(k kind) bool {
 	if len(h.checkpoints) < h.plan.Checkpoints {
 		return true
 	}
-	const needsWriting = 4
-	cost := func(c *checkpoint) int {
-		switch {
-		case c.kind < atTurn:
-			return 0
-		case c.begins(h.tokens) && c.kind == atTurn:
-			return needsWriting + 1
-		case c.onDisk:
-			return 1
-		case !h.worthKeeping(c):
-			return 2
-		case h.superseded(c):
-			return 3
-		}
-		return needsWriting
-	}
-	victim := slices.MinFunc(h.checkpoints, func(a, b *checkpoint) int { return cost(a) - cost(b) })
-	if k == afterReply && cost(victim) > 1 {
+	victim := slices.MinFunc(h.checkpoints, func(a, b *checkpoint) int { return cmp.Compare(h.lossOf(a), h.lossOf(b)) })
+	if cost := h.lossOf(victim); k == afterReply && cost > lossOfCopy {
 		return false
-	} else if cost(victim) == needsWriting {
+	} else if cost == lossOfAWrite {
 		h.saveCheckpoint(victim, worthLoading)
 	}
 	h.drop(func(c *checkpoint) bool { return c == victim })

@@ -63,7 +63,7 @@ func (h *history) saveRows(urgent bool) {
 		return
 	}
 	rows, err := h.engine.Rows()
-	if err == nil && !rows.ByToken && n-h.stored < worthStoring || !rows.ByToken && !urgent && n-h.stored < n/4 {
+	if unstored := n - h.stored; !rows.ByToken && (err == nil && unstored < worthStoring || !urgent && unstored < n/4) {
 		return
 	}
 	h.rowBytes = 0

@@ -169,11 +169,7 @@ func (s *Session) Forget(ctx context.Context, conversation string) error {
 	if s.loaded != nil {
 		s.loaded.history.forgetConversation(conversation)
 	}
-	folder, err := statestore.FolderAt(s.config.StateDir)
-	if err != nil {
-		return nil // with no folder, nothing was stored
-	}
-	return folder.Forget(conversation)
+	return statestore.InFolder(s.config.StateDir, func(f statestore.Folder) error { return f.Forget(conversation) })
 }
 
 // Close waits for the requests before it, stores the conversation's state if it is long, and frees the model.

@@ -11,11 +11,7 @@ import (
 
 // inStore also serves a program that stores nothing, as an earlier one may have.
 func (a *App) inStore(use func(statestore.Folder) error) error {
-	folder, err := statestore.FolderAt(a.config.Options.StateDir)
-	if err != nil {
-		return nil // with no folder, nothing was stored
-	}
-	return use(folder)
+	return statestore.InFolder(a.config.Options.StateDir, use)
 }
 
 func (a *App) prompts(*http.Request) (any, error) {

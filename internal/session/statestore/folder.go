@@ -39,6 +39,15 @@ func FolderAt(dir string) (f Folder, err error) {
 	return Folder(dir), err
 }
 
+// InFolder calls use with FolderAt(dir). Where there can be no such folder nothing was stored, and it does nothing.
+func InFolder(dir string, use func(Folder) error) error {
+	folder, err := FolderAt(dir)
+	if err != nil {
+		return nil
+	}
+	return use(folder)
+}
+
 // list returns every entry, linked to its parent. Files never change, so an entry in known is not read again.
 func (f Folder) list(known map[string]*Entry, found func(e *Entry, stored time.Time)) map[string]*Entry {
 	entries := map[string]*Entry{}

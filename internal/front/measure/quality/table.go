@@ -52,7 +52,7 @@ func (r *Report) String() string {
 		row("KL divergence, nats", lossyOnly("", d.KL.format("%.4f", 1)), "")
 		row("Top-1 agreement", lossyOnly("", d.Agreement.format("%.1f%%", 100)), "")
 	}
-	if r.Lossy != nil && r.Lossy.lossy.CacheTypeK+r.Lossy.lossy.CacheTypeV != "" {
+	if r.Lossy != nil && r.Lossy.lossy.QuantisesContext() {
 		share := float64(r.Lossy.ContextBytes) / float64(r.Lossless.ContextBytes)
 		row("Context's memory", func(run *Run) string { return size.Format(run.ContextBytes) }, fmt.Sprintf("%+.1f%%", 100*(share-1)))
 	}

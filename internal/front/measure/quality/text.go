@@ -85,7 +85,7 @@ func (s *scorer) run(ctx context.Context, o bigmoe.Options) (*Run, error) {
 	defer e.Close()
 	info := bigmoe.Info(e.Info())
 	if s.first == nil && !info.Lossless {
-		s.quantised = info.Lossy.CacheTypeK+info.Lossy.CacheTypeV != ""
+		s.quantised = info.Lossy.QuantisesContext()
 		if s.spill, err = newSpill(info.VocabularySize); err != nil {
 			return nil, err
 		}
