@@ -26,9 +26,13 @@ type Attention struct {
 	// weight marks a new highest score: it scales the sums, and its value counts once.
 	// Meanwhile it prefetches cols bytes from ahead on for each value, stride bytes apart.
 	mix func(sums, total, values *float32, weights []float32, cols int, ahead uintptr, stride int)
+	// mixTwo is mix for two heads of up to narrowHead columns, since one has too few sums to hide the latency of rounding.
+	// The second's sums and total follow the first's, and its weights are room after.
+	mixTwo     func(sums, total, values *float32, weights []float32, cols int, ahead uintptr, stride, room int)
+	narrowHead int
 	// lower turns scores into score*scale + bias - highest, eight at a time, until one is higher. It returns how many it did.
 	lower func(scores []float32, bias *float32, scale, highest float32) int
-	// nearestExp, which may be nil, raises e to each of a multiple of eight numbers up to 0. It leaves those whose
+	// nearestExp, which may be nil, raises e to each of a multiple of sixteen numbers up to 0. It leaves those whose
 	// result is within 1/256 of a last place from a tie, or denormal, and sets their bits in unsure.
 	nearestExp func(x []float32, unsure *uint64)
 	// blend sets each sum to sum*keep + other*add, rounding the second product alone.
@@ -40,16 +44,20 @@ type Attention struct {
 	fusesSinks bool // Clang adds a sink's weight in a fused multiply-add, and GCC does not
 }
 
-// mixing chooses how a new highest score makes the total of the weights total*weight + 1: with one rounding, or two.
+// ones chooses how a new highest score makes the total of the weights total*weight + 1: with one rounding, or two.
+func ones(fused bool) (fusedOne, laterOne float32) {
+	if fused {
+		return 1, 0
+	}
+	return 0, 1
+}
+
 func mixing(
 	mix func(sums, total, values *float32, weights []float32, cols int, ahead uintptr, stride int, fusedOne, laterOne float32), fused bool,
 ) func(sums, total, values *float32, weights []float32, cols int, ahead uintptr, stride int) {
-	var fusedOne float32
-	if fused {
-		fusedOne = 1
-	}
+	fusedOne, laterOne := ones(fused)
 	return func(sums, total, values *float32, weights []float32, cols int, ahead uintptr, stride int) {
-		mix(sums, total, values, weights, cols, ahead, stride, fusedOne, 1-fusedOne)
+		mix(sums, total, values, weights, cols, ahead, stride, fusedOne, laterOne)
 	}
 }
 

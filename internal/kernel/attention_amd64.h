@@ -112,35 +112,50 @@ TEXT EITHER(·scoreAVX2, ·scoreAVX512)(SB), NOSPLIT, $0-40
 #define ADD_VALUE(n, v, h) VFMADD231PS (n*VECTOR)(rValue), vWeight, v; ROUND(v, h)
 #define SCALE_AND_ADD(n, v, h) VMULPS vWeight, v, v; ROUND(v, h); VADDPS (n*VECTOR)(rValue), v, v; ROUND(v, h)
 #define IN_MEMORY(F, n) LOAD_SUM(n, vSpare, 0); F(n, vSpare, EITHER(X15, Y15)); STORE_SUM(n, vSpare, 0)
+#define EIGHT_SUMS(F) FOUR_SUMS(F); NEXT_FOUR_SUMS(F)
+#define FOURTEEN_SUMS(F) EIGHT_SUMS(F); NEXT_SIX_SUMS(F)
 #define NONE(F)
 #define LAST_TWO(F) IN_MEMORY(F, 14); IN_MEMORY(F, 15)
+
+// WEIGH adds the value at hand to one head's sums, and its weight to the head's total.
+#define WEIGH(SUMS, REST, weights, total, usual, next) \
+	VBROADCASTSS (weights)(rAt*4), vWeight; \
+	VMOVSS total, xSpare; \
+	CMPL (weights)(rAt*4), $0; \
+	JGE usual; \
+	VPSLLD $1, vWeight, vWeight; VPSRLD $1, vWeight, vWeight; /* a new highest score */ \
+	VFMADD213SS fusedOne+72(FP), xWeight, xSpare; VADDSS laterOne+76(FP), xSpare, xSpare; VMOVSS xSpare, total; \
+	REST(SCALE_AND_ADD); SUMS(SCALE_AND_ADD); \
+	JMP next; \
+usual: \
+	VADDSS xWeight, xSpare, xSpare; VMOVSS xSpare, total; \
+	REST(ADD_VALUE); SUMS(ADD_VALUE); \
+next:
+
+#define rStride R13
+#define START_MIX \
+	MOVQ sums+0(FP), rOut; \
+	MOVQ total+8(FP), rTotal; \
+	MOVQ values+16(FP), rValues; \
+	MOVQ weights_base+24(FP), rWeights; \
+	MOVQ weights_len+32(FP), rCount; \
+	MOVQ cols+48(FP), rCols; SHLQ $2, rCols; \
+	MOVQ ahead+56(FP), rFetched; \
+	MOVQ stride+64(FP), rStride
+#define FIRST_VALUE MOVQ rValues, rValue; MOVQ rFetched, rFetch; XORL rAt, rAt
+#define FETCH(size) PREFETCHT1 (rFetch); PREFETCHT1 (size/8)(rFetch); ADDQ rStride, rFetch
+#define NEXT_VALUE(value) INCQ rAt; CMPQ rAt, rCount; JNE value
 
 // COLUMNS takes size bytes of columns through all values. Each pass totals the weights anew.
 #define COLUMNS(SUMS, REST, size, value, usual, next) \
 	SUMS(LOAD_SUM); \
 	MOVL (rTotal), AX; MOVL AX, soFar-4(SP); \
-	MOVQ rValues, rValue; \
-	MOVQ rFetched, rFetch; \
-	XORL rAt, rAt; \
+	FIRST_VALUE; \
 value: \
-	PREFETCHT1 (rFetch); PREFETCHT1 (size/8)(rFetch); \
-	VBROADCASTSS (rWeights)(rAt*4), vWeight; \
-	VMOVSS soFar-4(SP), xSpare; \
-	CMPL (rWeights)(rAt*4), $0; \
-	JGE usual; \
-	VPSLLD $1, vWeight, vWeight; VPSRLD $1, vWeight, vWeight; /* a new highest score */ \
-	VFMADD213SS fusedOne+72(FP), xWeight, xSpare; VADDSS laterOne+76(FP), xSpare, xSpare; VMOVSS xSpare, soFar-4(SP); \
-	REST(SCALE_AND_ADD); SUMS(SCALE_AND_ADD); \
-	JMP next; \
-usual: \
-	VADDSS xWeight, xSpare, xSpare; VMOVSS xSpare, soFar-4(SP); \
-	REST(ADD_VALUE); SUMS(ADD_VALUE); \
-next: \
+	FETCH(size); \
+	WEIGH(SUMS, REST, rWeights, soFar-4(SP), usual, next); \
 	ADDQ rCols, rValue; \
-	ADDQ rStride, rFetch; \
-	INCQ rAt; \
-	CMPQ rAt, rCount; \
-	JNE value; \
+	NEXT_VALUE(value); \
 	SUMS(STORE_SUM); \
 	ADDQ $(size), rOut; \
 	ADDQ $(size), rValues; \
@@ -148,17 +163,8 @@ next: \
 	SUBQ $(size), rLeft; \
 	JMP columns
 
-#define rStride R13
 TEXT EITHER(·mixAVX2, ·mixAVX512)(SB), NOSPLIT, $8-80
-	MOVQ sums+0(FP), rOut
-	MOVQ total+8(FP), rTotal
-	MOVQ values+16(FP), rValues
-	MOVQ weights_base+24(FP), rWeights
-	MOVQ weights_len+32(FP), rCount
-	MOVQ cols+48(FP), rCols
-	MOVQ ahead+56(FP), rFetched
-	MOVQ stride+64(FP), rStride
-	SHLQ $2, rCols
+	START_MIX
 	MOVQ rCols, rLeft
 columns:
 	CMPQ rLeft, $(16*VECTOR)
@@ -175,3 +181,29 @@ done:
 	MOVL soFar-4(SP), AX; MOVL AX, (rTotal)
 	VZEROUPPER
 	RET
+
+// TWO_HEADS takes two heads of size bytes through all values. The second's sums are numbered on from the first's,
+// so rValue steps back for them.
+#define rSecondWeights BX
+#define TWO_HEADS(FIRST, SECOND, REST, size, value, usual, next, usualToo, nextToo) \
+	FIRST(LOAD_SUM); SECOND(LOAD_SUM); \
+value: \
+	FETCH(size); \
+	WEIGH(FIRST, NONE, rWeights, (rTotal), usual, next); \
+	SUBQ $(size), rValue; \
+	WEIGH(SECOND, REST, rSecondWeights, 4(rTotal), usualToo, nextToo); \
+	ADDQ $(2*size), rValue; \
+	NEXT_VALUE(value); \
+	FIRST(STORE_SUM); SECOND(STORE_SUM); \
+	VZEROUPPER; \
+	RET
+
+TEXT EITHER(·mixTwoAVX2, ·mixTwoAVX512)(SB), NOSPLIT, $0-88
+	START_MIX
+	MOVQ room+80(FP), AX; LEAQ (rWeights)(AX*4), rSecondWeights
+	FIRST_VALUE
+	CMPQ rCols, $(4*VECTOR)
+	JEQ four
+	TWO_HEADS(EIGHT_SUMS, NEXT_SIX_SUMS, LAST_TWO, 8*VECTOR, value8, usual8, next8, usualToo8, nextToo8)
+four:
+	TWO_HEADS(FOUR_SUMS, NEXT_FOUR_SUMS, NONE, 4*VECTOR, value4, usual4, next4, usualToo4, nextToo4)

@@ -184,6 +184,7 @@ func TestAttentionThatRoundsOtherwiseStepsAside(t *testing.T) {
 			}
 		},
 		"totals as the other compiler scales them": func(a *Attention) {
+			a.narrowHead = 0
 			a.mix = func(sums, total, values *float32, weights []float32, cols int, ahead uintptr, stride int) {
 				fused, unfused := *total, *total
 				for _, weight := range weights {

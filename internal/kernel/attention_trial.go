@@ -15,7 +15,7 @@ type (
 
 func (f tokenForm) trial(r *rand.Rand, i int) *nodeTrial {
 	return f.problem(r, i, []attentionShape{
-		{tokens: tiledTokens - 1, positions: 24, heads: 6, kvHeads: 1, threads: 1, sinks: true},
+		{tokens: tiledTokens - 1, positions: 24, heads: 7, kvHeads: 1, threads: 1, sinks: true},
 		{tokens: 1, positions: splitFrom - 1, heads: 2, kvHeads: 1, threads: 2},
 		{tokens: 1, positions: splitFrom, heads: 2, kvHeads: 1, threads: 2, sinks: true},
 		{tokens: 1, positions: splitFrom, heads: 64, kvHeads: 1, threads: 2},

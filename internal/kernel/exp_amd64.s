@@ -30,36 +30,41 @@ GLOBL numbers<>(SB), RODATA|NOPTR, $(14*32)
 #define rX DI
 #define rUnsure SI
 #define rEnd CX
+#define yTerm Y13
 #define yX Y14
 
-// BOTH(F) calls F(at, r, n, sum, low, high) for each half of eight floats. low and high are the low halves of sum and r.
-#define BOTH(F) F(0, Y0, Y1, Y2, X2, X0); F(16, Y3, Y4, Y5, X5, X3)
+// ALL(F) calls F(at, r, n, sum, low, high) for each quarter of sixteen floats. low and high are the low halves of sum and r.
+#define ALL(F) F(0, Y0, Y1, Y2, X2, X0); F(16, Y3, Y4, Y5, X5, X3); F(32, Y6, Y7, Y8, X8, X6); F(48, Y9, Y10, Y11, X11, X9)
 #define SPLIT(at, r, n, sum, low, high) \
 	VCVTPS2PD at(rX), r; VMOVUPD NUMBER(ROUNDER), n; VFMADD231PD NUMBER(LOG2_E), r, n; \
 	VSUBPD NUMBER(ROUNDER), n, sum; VFNMADD231PD NUMBER(LN2), sum, r; VMOVUPD NUMBER(8), sum
-#define TERM(i) VFMADD213PD NUMBER(i), Y0, Y2; VFMADD213PD NUMBER(i), Y3, Y5
+#define TERM(i) VMOVUPD NUMBER(i), yTerm; VFMADD213PD yTerm, Y0, Y2; VFMADD213PD yTerm, Y3, Y5; VFMADD213PD yTerm, Y6, Y8; VFMADD213PD yTerm, Y9, Y11
 #define ROUND(at, r, n, sum, low, high) \
 	VPSLLQ $52, n, n; VPADDQ n, sum, sum; \
 	VPADDQ NUMBER(MARGIN), sum, r; VPSUBQ NUMBER(MARGIN), sum, sum; VCVTPD2PSY r, high; VCVTPD2PSY sum, low
+
+// KEEP stores the sure ones of the i-th eight results, which it joins from two quarters.
+#define KEEP(i, low, nextLow, high, nextHigh) \
+	VINSERTF128 $1, nextLow, low, low; VINSERTF128 $1, nextHigh, high, high; \
+	VMOVUPS (32*i)(rX), yX; \
+	VCMPPS $4, high, low, high; VCMPPS $9, NUMBER(LEAST), yX, Y1; VORPS Y1, high, high; /* not equal; not at least */ \
+	VBLENDVPS high, yX, low, low; \
+	VMOVUPS low, (32*i)(rX); \
+	VMOVMSKPS high, AX; MOVB AX, i(rUnsure)
 
 TEXT ·nearestExp(SB), NOSPLIT, $0-32
 	MOVQ x_base+0(FP), rX
 	MOVQ x_len+8(FP), rEnd
 	MOVQ unsure+24(FP), rUnsure
 	LEAQ (rX)(rEnd*4), rEnd
-eight:
-	BOTH(SPLIT)
+sixteen:
+	ALL(SPLIT)
 	TERM(7); TERM(6); TERM(5); TERM(4); TERM(3); TERM(2); TERM(1); TERM(0); TERM(0)
-	BOTH(ROUND)
-	VINSERTF128 $1, X5, Y2, Y2; VINSERTF128 $1, X3, Y0, Y0
-	VMOVUPS (rX), yX
-	VCMPPS $4, Y0, Y2, Y0; VCMPPS $9, NUMBER(LEAST), yX, Y1; VORPS Y1, Y0, Y0 // not equal; not at least
-	VBLENDVPS Y0, yX, Y2, Y2
-	VMOVUPS Y2, (rX)
-	VMOVMSKPS Y0, AX; MOVB AX, (rUnsure)
-	ADDQ $32, rX
-	INCQ rUnsure
+	ALL(ROUND)
+	KEEP(0, Y2, X5, Y0, X3); KEEP(1, Y8, X11, Y6, X9)
+	ADDQ $64, rX
+	ADDQ $2, rUnsure
 	CMPQ rX, rEnd
-	JNE eight
+	JNE sixteen
 	VZEROUPPER
 	RET

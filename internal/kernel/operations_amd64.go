@@ -19,15 +19,30 @@ func (tokenForm) candidates() (found []Operation) {
 	for _, exp := range exps {
 		// Recent GCC, Clang, and GCC 11, which builds upstream's archives for Linux.
 		for _, fuses := range []struct{ totals, sinks bool }{{true, false}, {true, true}, {false, false}} {
+			a := Attention{round: roundToHalves, fromHalf: fromHalf, lower: lower, nearestExp: exp, blend: blend, fusesSinks: fuses.sinks}
 			if wideFloats() {
-				found = append(found, &Attention{"avx512", roundToHalves, fromHalf, widenAVX512, scoreAVX512, mixing(mixAVX512, fuses.totals), lower, exp, blend, nil, fuses.sinks})
+				wide := a
+				wide.name, wide.widen, wide.score, wide.narrowHead = "avx512", widenAVX512, scoreAVX512, 128
+				wide.mix, wide.mixTwo = mixing(mixAVX512, fuses.totals), mixingTwo(mixTwoAVX512, fuses.totals)
+				found = append(found, &wide)
 			}
 			if avx2.present {
-				found = append(found, &Attention{"avx2", roundToHalves, fromHalf, widenAVX2, scoreAVX2, mixing(mixAVX2, fuses.totals), lower, exp, blend, nil, fuses.sinks})
+				a.name, a.widen, a.score, a.narrowHead = "avx2", widenAVX2, scoreAVX2, 64
+				a.mix, a.mixTwo = mixing(mixAVX2, fuses.totals), mixingTwo(mixTwoAVX2, fuses.totals)
+				found = append(found, &a)
 			}
 		}
 	}
 	return found
+}
+
+func mixingTwo(
+	mix func(sums, total, values *float32, weights []float32, cols int, ahead uintptr, stride int, fusedOne, laterOne float32, room int), fused bool,
+) func(sums, total, values *float32, weights []float32, cols int, ahead uintptr, stride, room int) {
+	fusedOne, laterOne := ones(fused)
+	return func(sums, total, values *float32, weights []float32, cols int, ahead uintptr, stride, room int) {
+		mix(sums, total, values, weights, cols, ahead, stride, fusedOne, laterOne, room)
+	}
 }
 
 func (f promptForm) candidates() (found []Operation) {
@@ -71,6 +86,8 @@ func scoreAVX512(out, query, keys *float32, n, cols int)
 func scoreAVX2(out, query, keys *float32, n, cols int)
 func mixAVX512(sums, total, values *float32, weights []float32, cols int, ahead uintptr, stride int, fusedOne, laterOne float32)
 func mixAVX2(sums, total, values *float32, weights []float32, cols int, ahead uintptr, stride int, fusedOne, laterOne float32)
+func mixTwoAVX512(sums, total, values *float32, weights []float32, cols int, ahead uintptr, stride int, fusedOne, laterOne float32, room int)
+func mixTwoAVX2(sums, total, values *float32, weights []float32, cols int, ahead uintptr, stride int, fusedOne, laterOne float32, room int)
 func multiplyLanesAVX512(sums, keep, panel, factors *float32, n, rows, across, down int)
 func multiplyLanesAVX2(sums, keep, panel, factors *float32, n, rows, across, down int)
 func highestAVX512(highest, scores, bias *float32, scale float32)

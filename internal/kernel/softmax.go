@@ -54,26 +54,34 @@ func (g *group) cover(s *softmax, from, to int) {
 
 // add takes the first n of g.positions into s.
 func (g *group) add(s *softmax, n int) {
-	k, v, room := g.node.Src[1], g.node.Src[2], offheap.RoundUp(n, 8)
+	k, v, room := g.node.Src[1], g.node.Src[2], offheap.RoundUp(n, strip)
 	for i := range strip { // so that the next span's rows, which most likely follow, are prefetched
 		g.positions[n+i] = g.positions[n-1] + 1 + int32(i)
 	}
+	keys, keyStride, values, valueStride := k.Row(0, g.kv), int(k.NB[1]), v.Row(0, g.kv), int(v.NB[1])
 	for at := 0; at < n; at += strip {
-		some := g.positions[at:min(at+strip, n)]
-		g.widen(&g.widened[0], k.Row(0, g.kv), int(k.NB[1]), some, g.keyCols, 0)
+		g.widen(&g.widened[0], keys, keyStride, g.positions[at:min(at+strip, n)], g.keyCols, 0)
 		for h := range g.heads {
-			g.score(&g.weights[h*room+at], &g.queries[h*g.keyCols], &g.widened[0], min(strip, room-at), g.keyCols)
+			g.score(&g.weights[h*room+at], &g.queries[h*g.keyCols], &g.widened[0], strip, g.keyCols)
 		}
 	}
 	g.weigh(s, n, room)
 	for at := 0; at < n; at += strip {
 		some := g.positions[at:min(at+strip, n)]
-		g.widen(&g.widened[0], v.Row(0, g.kv), int(v.NB[1]), some, g.valueCols, 0)
-		for h := range g.heads {
-			// Mixing is slow and reads no memory, so four heads each fetch half of the next span's keys or values.
-			next := g.node.Src[1+h%2]
-			ahead := uintptr(next.Row(0, g.kv)) + uintptr(int64(some[0]+span)*next.NB[1]+int64(h/2%2)*next.NE[0])
-			g.mix(&s.sums[h*g.valueCols], &s.total[h], &g.widened[0], g.weights[h*room+at:][:len(some)], g.valueCols, ahead, int(next.NB[1]))
+		g.widen(&g.widened[0], values, valueStride, some, g.valueCols, 0)
+		// Mixing is slow and reads no memory, so four turns each fetch half of the next span's keys or values.
+		nextKeys, nextValues := uintptr(keys)+uintptr(int(some[0]+span)*keyStride), uintptr(values)+uintptr(int(some[0]+span)*valueStride)
+		ahead := [4]uintptr{nextKeys, nextValues, nextKeys + uintptr(g.keyCols), nextValues + uintptr(g.valueCols)}
+		strides := [2]int{keyStride, valueStride}
+		for h, turn := 0, uint(0); h < g.heads; turn++ {
+			sums, weights := &s.sums[h*g.valueCols], g.weights[h*room+at:][:len(some)]
+			if g.valueCols <= g.narrowHead && h+1 < g.heads {
+				g.mixTwo(sums, &s.total[h], &g.widened[0], weights, g.valueCols, ahead[turn%4], strides[turn%2], room)
+				h += 2
+			} else {
+				g.mix(sums, &s.total[h], &g.widened[0], weights, g.valueCols, ahead[turn%4], strides[turn%2])
+				h++
+			}
 		}
 	}
 	g.between()
