@@ -2,7 +2,7 @@
 import { notify } from "./notices.js";
 import { forgetPrompts } from "./prompts.js";
 import { newId, Store } from "./store.js";
-import { union } from "./versions.js";
+import { renumbered, union } from "./versions.js";
 
 /** @param {unknown} value @param {string} type */
 const absentOr = (value, type) => value == null || typeof value === type;
@@ -29,7 +29,7 @@ export const conversations = new Store("chat", {
 /** @type {Store<Draft>} */
 export const drafts = new Store("draft", {
   valid: (d, id) => d.id === id && Number.isFinite(d.time) && typeof d.text === "string" && Object.values(d.edits).every((text) => typeof text === "string"),
-  // Their unsent corrections join the text, as their messages are numbered differently.
+  // Their unsent corrections join the text, as another tab's messages may be numbered differently.
   merge(mine, { text, edits }) {
     const known = [mine.text, ...Object.values(mine.edits)];
     const more = [text, ...Object.values(edits)].filter((theirs) => !known.some((own) => own.includes(theirs)));
@@ -99,7 +99,7 @@ export function save(conversation) {
   conversation.title = stored?.title || conversation.title || titleFrom(conversation.messages[0].content);
   if (conflict) {
     forgetPrompts(conversation.id); // or deleting the copy would leave those that were sent under this id
-    const { text, edits } = draftOf(conversation.id);
+    const { text, edits } = renumbered(draftOf(conversation.id), conversation.messages, stored.messages);
     Object.assign(conversation, { id: newId(), title: `${conversation.title} (copy)` });
     keepDraft(conversation.id, { text, edits });
     notify("conflict", "Another tab changed this conversation too. Both versions are kept.");

@@ -1,8 +1,10 @@
 // Exporting everything to a file, and merging such a file in.
+import { conversations, drafts } from "./conversations.js";
 import { byId, setText } from "./dom.js";
 import { bytes, counted, explain } from "./format.js";
 import { labelOf } from "./settingslist.js";
 import { announceAll, decode, exportAll } from "./store.js";
+import { renumbered } from "./versions.js";
 
 /** Several times what any browser stores for a page. */
 const maxBytes = 32 << 20;
@@ -32,14 +34,16 @@ function merge(records) {
   /** @type {Map<string, number>} */
   const added = new Map();
   const keptSettings = [];
-  let [merged, unread] = [0, 0];
-  for (const [key, text] of records) {
-    const found = typeof text === "string" ? decode(key, text) : undefined;
-    if (!found) unread++;
-    const noun = found && nouns.get(found.store.kind);
+  let merged = 0;
+  const read = records.flatMap(([key, text]) => (typeof text === "string" && decode(key, text)) || []);
+  const unread = records.length - read.length;
+  /** @type {Map<string, Message[]>} */
+  const theirMessages = new Map(read.filter(({ store }) => store === conversations).map(({ id, record }) => [id, record.messages]));
+  // Drafts come last, since their corrections follow the questions to wherever the merge has put them.
+  for (const { store, id, record } of read.sort((a, b) => Number(a.store === drafts) - Number(b.store === drafts))) {
+    const noun = nouns.get(store.kind);
     if (!noun) continue;
-    const { store, id, record } = found;
-    const outcome = store.admit(id, record);
+    const outcome = store.admit(id, store === drafts ? renumbered(record, conversations.get(id)?.messages ?? [], theirMessages.get(id) ?? []) : record);
     if (outcome === "added") added.set(noun, (added.get(noun) ?? 0) + 1);
     else if (outcome === "merged") merged++;
     else if (store.kind === "setting" && store.get(id) !== record) keptSettings.push(labelOf(id));

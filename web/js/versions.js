@@ -48,18 +48,48 @@ export function append(messages, parent, message) {
   return messages.push(message) - 1;
 }
 
-/** All of mine, followed by those of theirs that say something else. What was shown stays shown. @param {Message[]} mine @param {Message[]} theirs */
-export function union(mine, theirs) {
+/** The index that each of theirs has in their union with mine. @param {Message[]} mine @param {Message[]} theirs */
+export function placesIn(mine, theirs) {
   const identity = (/** @type {number} */ parent, /** @type {Message} */ m) => JSON.stringify([parent, m.role, m.content, m.reasoning ?? ""]);
-  const all = [...mine];
-  const known = new Map(mine.map((message, index) => [identity(parentOf(mine, index), message), index]));
-  const followed = new Set(mine.map((_, index) => parentOf(mine, index)));
-  /** Where each of theirs is in all. @type {number[]} */
+  /** Versions can have the same words, and those are paired in order. @type {Map<string, number[]>} */
+  const unpaired = new Map();
+  for (let index = mine.length - 1; index >= 0; index--) {
+    const key = identity(parentOf(mine, index), mine[index]);
+    const alike = unpaired.get(key) ?? [];
+    alike.push(index);
+    unpaired.set(key, alike);
+  }
+  /** @type {number[]} */
   const places = [];
+  let next = mine.length;
+  theirs.forEach((message, index) => places.push(unpaired.get(identity(places[parentOf(theirs, index)] ?? -1, message))?.pop() ?? next++));
+  return places;
+}
+
+/** All of mine, followed by those of theirs that I lack. What was shown stays shown. @param {Message[]} mine @param {Message[]} theirs */
+export function union(mine, theirs) {
+  const all = [...mine];
+  const followed = new Set(mine.map((_, index) => parentOf(mine, index)));
+  const places = placesIn(mine, theirs);
   theirs.forEach((message, index) => {
     const parent = places[parentOf(theirs, index)] ?? -1;
-    const same = known.get(identity(parent, message));
-    places.push(same ?? all.push({ ...message, parent, ...(followed.has(parent) && { hidden: true }) }) - 1);
+    if (places[index] >= mine.length) all.push({ ...message, parent, ...(followed.has(parent) && { hidden: true }) });
   });
   return all;
+}
+
+/**
+ * A draft that was typed over their messages, as one over mine. A correction whose question I lack joins the text.
+ * @param {Draft} draft @param {Message[]} mine @param {Message[]} theirs @returns {Draft}
+ */
+export function renumbered(draft, mine, theirs) {
+  const places = placesIn(mine, theirs);
+  /** @type {Draft} */
+  const moved = { ...draft, edits: {} };
+  for (const [index, correction] of Object.entries(draft.edits)) {
+    const place = places[Number(index)];
+    if (mine[place]?.role === "user") moved.edits[place] = correction;
+    else moved.text = `${moved.text}\n\n${correction}`.trim();
+  }
+  return moved;
 }

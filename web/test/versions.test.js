@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import test from "node:test";
 import { search } from "../js/search.js";
-import { append, lastShown, parentOf, pathTo, reveal, thread, union } from "../js/versions.js";
+import { append, lastShown, parentOf, pathTo, renumbered, reveal, thread, union } from "../js/versions.js";
 
 const words = (messages, indexes) => indexes.map((index) => messages[index].content).join(" ");
 const shown = (messages) => words(messages, thread(messages).map(({ index }) => index));
@@ -33,6 +33,29 @@ test("a union has every version of both, shows what was shown, and adds nothing 
     assert.ok(shown(all).startsWith(shown(mine)));
     assert.equal(union(all, theirs).length, all.length);
   }
+});
+
+test("a correction stays on its question through a union, or joins the text", () => {
+  for (let seed = 1; seed <= 50; seed++) {
+    const shared = grow([], seed);
+    const [mine, theirs] = [1000, 2000].map((offset) => grow(structuredClone(shared), seed + offset));
+    const draft = { text: "", edits: { ...theirs.map(({ content }) => content) } };
+    const all = union(mine, theirs);
+    const { text, edits } = renumbered(draft, all, theirs);
+    assert.deepEqual([text, Object.keys(edits).length], ["", theirs.length]);
+    for (const [index, correction] of Object.entries(edits)) assert.equal(all[index].content, correction);
+  }
+  const [mine, theirs] = ["here", "there"].map((last) => ["q", last].map((content) => ({ role: "user", content })));
+  const draft = { text: "typed", edits: { 0: "Q", 1: "There" } };
+  assert.deepEqual(renumbered(draft, mine, theirs), { text: "typed\n\nThere", edits: { 0: "Q" } });
+  assert.deepEqual(renumbered(draft, mine, []), { text: "typed\n\nQ\n\nThere", edits: {} });
+});
+
+test("versions with the same words stay apart", () => {
+  const messages = [{ content: "q" }, { content: "a" }, { content: "q", parent: -1 }, { content: "b" }].map((message) => ({ role: "user", ...message }));
+  const draft = { text: "", edits: { 0: "first", 2: "second" } };
+  assert.deepEqual(union(messages, messages), messages);
+  assert.deepEqual(renumbered(draft, messages, messages), draft);
 });
 
 test("stepping back to a version finds what was shown after it", () => {

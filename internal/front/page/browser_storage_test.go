@@ -94,6 +94,14 @@ func importMerges(t *testing.T, s *site, b tab) {
 	b.reads(append(moons, "Here", "Mine.")...)
 	b.Click("#next-4")
 	b.reads(append(moons, "There", "Theirs.")...)
+
+	// With no draft here, their correction opens on its own question, which has another number here.
+	b.Paste("#prompt", "")
+	b.imports(elsewhere, "Added 1 draft.")
+	b.holds("#editor-6", "their correction")
+	b.Click(".editor .quiet")
+	b.Click("#previous-4")
+	b.reads(append(moons, "Here", "Mine.")...)
 }
 
 func badImports(t *testing.T, s *site, b tab) {
