@@ -1,6 +1,6 @@
 // Markdown as models write it: with maths, and without the rules that would swallow a sign, a number or a cell of an answer.
 // A tokenizer here returns false to leave the text to marked's own, and undefined to say that it is not of its kind.
-import { formulaAt, opening } from "./formulas.js";
+import { formulaAt, isPattern, opening } from "./formulas.js";
 
 /** @param {string} raw @returns {any} */
 const literal = (raw) => ({ type: "text", raw, text: raw });
@@ -32,10 +32,11 @@ const maths = [
 const backslashes = {
   name: "backslashes", level: "inline",
   tokenizer(source, earlier) {
-    if (source[0] !== "\\" || formulaAt(source)) return undefined;
+    if (source[0] !== "\\") return undefined;
     const before = earlier.slice(-20).map(({ raw }) => raw.slice(-200)).join("").split(/\s/).at(-1) ?? "";
     const [word] = source.slice(0, 200).split(/\s/, 1);
-    return /\\\p{L}|\b[A-Z]:\\/u.test(before + word) ? literal(/^\\[\\*_]?/.exec(source)?.[0] ?? "\\") : undefined;
+    const isCode = isPattern(before + word) || (!formulaAt(source) && /\\\p{L}|\b[A-Z]:\\/u.test(before + word));
+    return isCode ? literal(/^\\[\\*_]?/.exec(source)?.[0] ?? "\\") : undefined;
   },
 };
 
@@ -51,14 +52,29 @@ function maskSigns(text) {
   return text.replace(signs, (found, at) => (found[0] === "*" || formulaAt(text.slice(at), text[at - 1]) ? found.replace(/[*_~]/g, "a") : found));
 }
 
+/** Code that is not marked as code, and whose stars neither begin nor end emphasis. */
+const starredCode = new RegExp([
+  /\b(?:char|FILE|\w{1,30}_t) \*{1,3}\w+\b(?!\*(?!\*))(?:, ?\*{1,3}\w+)*/, // char *a
+  /\b(?:int|void|bool|float|double) \*{1,3}\w+(?:(?:, ?\*{1,3}\w+)+|(?=[;)[]| =))/, // int *a, *b, but not "double *or nothing*"
+  /[(<]\w{0,30}\*{1,3}[)>]/, // (char*), COUNT(*)
+  /(?<![\w*])\*(?:\.[a-z{*]|_\w+\.)(?![\w-]*\*(?![\w.*]))/, // *.go, *_test.go, but not *.gitignore*
+  /\/\*\*?\/|(?<!\S)\*\*\/\*/, // src/*/a, **/*.go
+  /(?<!\S)\/\*[^\n]{1,200}?\*\//, // a comment
+  /'\*'|"\*"/,
+].map(({ source }) => source).join("|"), "g");
+
+/** @param {string} text */
+const maskCode = (text) => text.replace(starredCode, (code) => code.replaceAll("*", "a"));
+
 /** Lets bold end in punctuation with no space after it, as it does in Chinese and Japanese. @param {string} text */
 const maskLastPunctuation = (text) => text.replace(/\*\*[^\s*][^*\n]*\*\*/g, (bold) => bold.replace(/\p{P}(?=\*\*$)/u, (mark) => "a".repeat(mark.length)));
 
 /** The stars or underscores at the start, if they begin no emphasis. @param {string} source @param {string} before the character that precedes it */
 function signsAt(source, before) {
   if (/[A-Za-z\d)\]]/.test(before) && source[0] === "*") return /^\*+/.exec(source)?.[0]; // 2*3*4, x**2
-  if (/^(?:[\p{L}\p{N}}]\*(?!\*)|\/\*\.|\(\*\))/u.test(before + source.slice(0, 2)) && source[0] === "*") return "*"; // π*r, src/*.js, COUNT(*)
-  return /^__[a-z]\w*__/.exec(source)?.[0]; // __init__
+  if (/^(?:[\p{L}\p{N}}]\*(?!\*)|\/\*\.)/u.test(before + source.slice(0, 2)) && source[0] === "*") return "*"; // π*r, src/*.js
+  if (/^\*(?:[,;?)\]|]|\\[)\]|]|\/(?![\w-]+\*))/.test(source)) return "*"; // SELECT a.*, b.*
+  return /^__(?:[a-z]\w*|[A-Z][A-Z\d_]*)__/.exec(source)?.[0]; // __init__, __FILE__
 }
 
 /** @param {string} row */
@@ -69,7 +85,9 @@ const tokenizer = {
   html: () => undefined,
   tag: () => undefined,
   emStrong(source, masked) {
-    const before = masked[masked.length - source.length - 1] ?? "";
+    const at = masked.length - source.length;
+    if (source[0] === "*" && masked[at] === "a") return literal(/^\*_*/.exec(source)?.[0] ?? "*"); // a mask hid it
+    const before = masked[at - 1] ?? "";
     const signs = signsAt(source, before);
     if (signs) return literal(signs);
     return source.startsWith("**") && /\p{L}/u.test(before) ? marked.Tokenizer.prototype.emStrong.call(this, source, masked, " ") : false; // 是**“重点”**
@@ -104,7 +122,7 @@ const tokenizer = {
 };
 
 /** @type {import("marked").MarkedExtension} */
-export const dialect = { breaks: true, extensions: [...maths, backslashes], tokenizer, hooks: { emStrongMask: (text) => maskLastPunctuation(maskSigns(text)) } };
+export const dialect = { breaks: true, extensions: [...maths, backslashes], tokenizer, hooks: { emStrongMask: (text) => maskLastPunctuation(maskSigns(maskCode(text))) } };
 
 /** The number that each item of an ordered list was given. A list of nothing but 1s counts up. @param {import("marked").Tokens.List} list */
 export function numbersOf({ items }) {

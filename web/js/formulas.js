@@ -1,4 +1,4 @@
-// Finding maths in a model's text, in the forms that models write. Prices and shell variables are not maths.
+// Finding maths in a model's text, in the forms that models write. Prices, shell variables and regular expressions are not maths.
 
 /** @typedef {{raw: string, tex: string, display: boolean}} Formula */
 
@@ -18,6 +18,22 @@ function isMaths(tex, before, after) {
   return !/^\d[\d.,]*[kKM]?(?:\*\*|[-–/,(]|, )$|^[A-Z_]{3,}[:/.]?$|^\{\w+\}/.test(tex) || /^[A-Z]{3}$/.test(tex); // but the triangle $ABC$
 }
 
+/** What a regular expression has and a formula has not. A lone \(a|b\) has none of it, and can mean that a divides b. */
+const patternSigns = [
+  /(?<!\\)\\[dws](?![A-Za-z])/, // \d
+  /\[\^?(?:a-z|A-Z|0-9)/, // [a-z]
+  /\.[*+]\??\\?[)\]]/, // (.*)
+  /\\\)\S{0,20}(?<!\\)\\[1-9]/, // \(a\)\1
+  /^["']?(?:s\/\S*\\\)\S{0,20}\/|\^\S*\\\()/, // s/\(a\)/ and ^\(a\)
+  /\\\([a-z]{3,}(?:\\?\|[a-z]{3,})+\\\)/, // \(cat|dog\)
+];
+
+/** Whether the word at the start of a text is a regular expression. @param {string} text */
+export function isPattern(text) {
+  const word = /^[!-~]{0,400}/.exec(text)?.[0] ?? "";
+  return patternSigns.some((sign) => sign.test(word));
+}
+
 /** The length of the command at the start, up to the brace that closes it, or 0. @param {string} text */
 function commandLength(text) {
   let depth = 0;
@@ -31,6 +47,7 @@ function commandLength(text) {
 /** The formula at the start of a text, if there is one. @param {string} source @param {string} before the text that precedes it @returns {Formula | undefined} */
 export function formulaAt(source, before = "") {
   if (source[0] !== "$" && source[0] !== "\\") return undefined;
+  if (/^\\[([]/.test(source) && isPattern(source)) return undefined;
   const text = source.slice(0, longest);
   let [raw, tex] = /^\$\$(?!\$)([^`]+?)\$\$/.exec(text) ?? /^\\\[([^`]+?)\\\]/.exec(text) ?? [];
   if (raw && tex) return isProse(tex) || /^\\\[[\d, ]+\\\]$/.test(raw) ? undefined : { raw, tex, display: true }; // \[1\] is a citation

@@ -5,7 +5,7 @@ import { dialect } from "../js/dialect.js";
 
 globalThis.marked = marked;
 const parser = new marked.Marked(dialect, { extensions: [{ name: "formula", renderer: ({ tex, display }) => (display ? `⟦${tex.trim()}⟧` : `⟨${tex.trim()}⟩`) }] });
-const render = (text) => parser.parse(text).replace(/<\/?p>|\n/g, "").replaceAll("&#39;", "'").replaceAll("&lt;", "<").replaceAll("&gt;", ">");
+const render = (text) => parser.parse(text).replace(/<\/?p>|\n/g, "").replaceAll("&#39;", "'").replaceAll("&quot;", '"').replaceAll("&lt;", "<").replaceAll("&gt;", ">");
 
 test("signs, numbers and prices stay as they were written", () => {
   for (const text of [
@@ -47,6 +47,36 @@ test("code that is not marked as code loses no character", () => {
   assert.equal(render("12\n- 5\n---\n7").includes("- 5"), true);
   assert.equal(render("2020[1]\n\n[1]: https://example.com"), '2020<a href="https://example.com">[1]</a>');
   assert.equal(render(String.raw`1\. a\_b \*c\* \$5 *a*/*b*`), "1. a_b *c* $5 <em>a</em>/<em>b</em>");
+});
+
+test("pointers, wildcards and reserved names keep their signs", () => {
+  for (const text of [
+    "char *a, *b", "char *a, *b; /* two */", "char *a and char* b", "int *p, *q and x*", "size_t *n or y*", "*p = (int*)q", "*p in vector<int*>", "a * b * c",
+    "*.go and *.js", "*.go,*.js", '"*.go" and "*.js"', "(*.go) or (*.js)", "*.go, *.*", "*.tar.* files", "*_test.go and test_*", "rm *.o foo.*",
+    "src/*/a and lib/*/b", "src/**/*.go and lib/**/*.js", "/** a */ and /** b */", "/*note*/", "Accept: */*", "'*' and '*'", "(.*) and (.*?)",
+    "SELECT *, COUNT(*)", "SELECT a.*, b.* FROM t", "import a.*; import b.*;", "__init__.py and __main__.py", "__FILE__ and __LINE__",
+  ]) assert.equal(render(text), text);
+});
+
+test("emphasis works around and beside such code", () => {
+  for (const text of [
+    "<b>Use *.go and *.js</b>", "<b>char *a, *b</b>", "<b>char *a</b>", "<i>use char *a here</i>", "char *a, *b are <i>both</i> pointers", "a char <i>is</i> small",
+    "double <i>or nothing</i>", "an int <i>must be</i> whole", "<i>.gitignore</i>, <i>.NET Core</i> and <b>.env</b>", "<i>/help</i> and <b>/path/</b>",
+    "<i>a</i>/<i>b</i>/<i>c</i>", "<b>a</b>/<b>b</b>/<b>c</b>", "(<i>a</i>), <i>so.</i>, <i>(b)</i>; <i>why?</i>", '<i>"a"</i> and "<i>b</i>"', "<i>...and</i>",
+  ]) {
+    const want = text.replaceAll("b>", "strong>").replaceAll("i>", "em>");
+    assert.equal(render(text.replace(/<\/?b>/g, "**").replace(/<\/?i>/g, "*")), want);
+  }
+  assert.equal(render("_a_, __Bold__, __two words__"), "<em>a</em>, <strong>Bold</strong>, <strong>two words</strong>");
+});
+
+test("a regular expression is no formula, where it has a sign that no formula has", () => {
+  for (const text of String.raw`\(cat|dog\) \(foo\|bar\) s/\(a\|b\)/x/ '\(ab\)\1' ^\(a|b\)$ \(.*\)-\(.*\) \([0-9]*\) \(\d{3}\) \[\d+\] \[(.*?)\]`.split(" ")) {
+    assert.equal(render(text), text);
+    assert.equal(render(`Try ${text} on \\(x\\).`), `Try ${text} on ⟨x⟩.`);
+  }
+  for (const tex of String.raw`a|b a\|b P(rain|cloud) |x| [0,1] [a-b] (a|b)^* A.*B \delta\sin\wedge \substack{c\\d\\1}`.split(" ")) assert.equal(render(`\\(${tex}\\)`), `⟨${tex}⟩`);
+  assert.equal(render(String.raw`s/\(\sqrt{n}\)`), String.raw`s/⟨\sqrt{n}⟩`);
 });
 
 test("bold needs no space beside its punctuation", () => {
