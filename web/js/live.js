@@ -44,12 +44,13 @@ function story(model, all, hit, read) {
   return `${subject} needed ${count(hit + read)} of ${count(all)} experts. ${read ? `${count(read)} of them had to be read from the disk.` : "All were in memory already."}`;
 }
 
-/** On a narrow screen this stands in for the map. @param {number} hit @param {number} read */
-function showSources(hit, read) {
-  shares("sources-bar", [["read", read], ["hit", hit], ["disk", read + hit ? 0 : 1]]);
-  byId("sources-legend").hidden = !(read + hit);
-  byId("sources-none").hidden = read + hit > 0;
-  legend("sources-legend", [["read", `${counted(read, "expert")} from disk`, ""], ["hit", `${count(hit)} from memory`, ""]]);
+/** On a narrow screen this stands in for the map. It covers the same tokens as the figures beside it. @param {Maybe} hitRate */
+function showSources(hitRate) {
+  const hit = Math.round((hitRate ?? 0) * 100);
+  shares("sources-bar", hitRate === null ? [["disk", 1]] : [["read", 100 - hit], ["hit", hit]]);
+  byId("sources-legend").hidden = hitRate === null;
+  byId("sources-none").hidden = hitRate !== null;
+  legend("sources-legend", [["read", `${100 - hit}% of experts from disk`, ""], ["hit", `${hit}% from memory`, ""]]);
 }
 
 function showMap() {
@@ -64,11 +65,12 @@ function showMap() {
   legend("map-legend", [["hit", "Used from memory", known(hit)], ["read", "Read from disk", known(read)], ["cached", "Cached, unused", known(cached)], ["disk", "Left on disk", known(disk)]]);
   const absent = status.offline ? "The server cannot be reached." : "Load a model, and its experts light up here as it writes.";
   setText(byId("map-story"), model ? story(model, disk + cached + hit + read, hit, read) : absent);
-  showSources(hit, read);
 }
 
 function showFigures() {
-  const { rate, hitRate, read } = whole ?? average(recent);
+  const { rate } = whole ?? average(recent);
+  const { hitRate, read } = whole ?? average(latest && !recent.length ? [latest] : recent); // before the first token, the prompt's
+  showSources(hitRate);
   setText(byId("rate"), decimal(rate));
   setText(byId("hit-rate"), percent(hitRate));
   setText(byId("read"), bytes(read));

@@ -82,8 +82,8 @@ func everyScreen(t *testing.T, s *site, b tab) {
 
 	// Above the chat, the panel says in words what came from the disk.
 	b.Until(`/^\d.*B from disk per token$/.test(text("#read") + " " + $(".figures .read dt").innerText) && $("#read").offsetHeight`)
-	b.Until(`$("#sources-legend").innerText.replace(/\s+/g, " ").trim().replace("expert ", "experts ") ===
-		text("#map-legend .read b") + " experts from disk " + text("#map-legend .hit b") + " from memory"`)
+	b.Until(`$("#sources-legend").innerText.replace(/\s+/g, " ").trim() ===
+		(100 - parseInt(text("#hit-rate"))) + "% of experts from disk " + text("#hit-rate") + " from memory"`)
 	b.Click("#edit-0")
 	b.fits()
 	b.photograph("edit")
