@@ -13,6 +13,8 @@ let library = null;
 /** That of the status for which the library was fetched. */
 let revision = "";
 let layout = "";
+/** Unload appears where Cancel was, so it is off for a moment after a load. This is the timer, or 0. */
+let settling = 0;
 const revisionNow = () => `${status.instance} ${status.revision}`;
 /** Recent progress of each download, for its speed. @type {Map<string, {time: number, done: number, stage: string}[]>} */
 const samples = new Map();
@@ -51,14 +53,16 @@ function origin({ place, owner, link }) {
 /** @param {Stored} model */
 function storedRow(model) {
   const { id, name, complete, problem } = model;
-  const unload = (/** @type {string} */ label) => action(`use-${id}`, label, name, () => command("unload", {}));
-  if (status.loading?.id === id) return row(name, progressParts("load", name), [unload("Cancel")]);
+  if (status.loading?.id === id) {
+    const cancel = status.loading.cause !== "back" && action(`use-${id}`, "Cancel", name, () => command("cancel-load", { id }));
+    return row(name, progressParts("load", name), [cancel]);
+  }
   const size = complete ? bytes(model.bytes) : `Incomplete: ${bytes(model.bytes)}${model.total ? ` of ${bytes(model.total)}` : ""}`;
   const facts = h("p", {}, `${size} · ${origin(model)}`);
   if (status.model?.id === id) {
     const notices = status.model.notices.map((notice) => h("p", { className: "caveat" }, sentence(notice)));
     const details = [facts, h("p", {}, `Loaded. ${sentence(status.model.summary)}`), h("p", {}, contextStory(status.model)), ...notices];
-    return row(name, details, [!status.loading && unload("Unload")], "loaded");
+    return row(name, details, [!status.loading && action(`use-${id}`, "Unload", name, () => command("unload", { id }), "unload")], "loaded");
   }
   const obstacle = !model.resumable && (problem ?? (!complete && "some of its files are missing; finish downloading or copying them"));
   return row(name, [facts, obstacle && h("p", { className: "caveat" }, sentence(obstacle))], [
@@ -126,6 +130,7 @@ function show() {
   const next = JSON.stringify([library, status], (key, value) => (["stage", "done", "total"].includes(key) ? undefined : value));
   if (next !== layout) showLibrary(library);
   layout = next;
+  byId("stored").querySelector(".unload")?.toggleAttribute("disabled", settling > 0);
   for (const download of status.downloads) showProgress(download.id, download);
   if (status.loading) showProgress("load", status.loading);
 }
@@ -143,13 +148,24 @@ async function fetchLibrary() {
   show();
 }
 
+function settle() {
+  clearTimeout(settling);
+  settling = setTimeout(() => {
+    settling = 0;
+    show();
+  }, 1000);
+}
+
 export function startModels() {
   const source = byId("source", "input");
   byId("custom").onsubmit = async (event) => {
     event.preventDefault();
     if (await download(source.value)) source.value = "";
   };
+  let wasLoading = false;
   watch(() => {
+    if (wasLoading && !status.loading) settle();
+    wasLoading = Boolean(status.loading);
     byId("library").hidden = Boolean(status.offline);
     if (revision === revisionNow()) show();
     else fetchLibrary();

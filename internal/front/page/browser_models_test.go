@@ -23,6 +23,7 @@ import (
 var modelScenarios = []scenario{
 	{"from a download in shards to a chat", fromDownloadToChat},
 	{"other programs' models, and failed loads", othersModels},
+	{"a late cancel", lateCancel},
 	{"a full disk", fullDisk},
 	{"nothing goes stale", nothingGoesStale},
 }
@@ -122,6 +123,12 @@ func othersModels(t *testing.T, s *site, b tab) {
 	b.Paste("#setting-max_tokens", "2")
 	b.view("models")
 	b.photograph("others")
+	b.Until(`$("#notices").getBoundingClientRect().bottom <= $("#models").getBoundingClientRect().top`)
+	b.Resize(360, 740)
+	b.view("history")
+	b.Until(`$("#notices").getBoundingClientRect().bottom <= $("#history").getBoundingClientRect().top`)
+	b.photograph("notice")
+	b.Resize(1440, 900)
 	b.Click("#notices .quiet")
 	s.await("/app/status", "failure", "")
 	b.view("chat")
@@ -148,6 +155,23 @@ func othersModels(t *testing.T, s *site, b tab) {
 	b.Reload()
 	b.Shows("#notices", "no longer at")
 	same(t, b.Eval(`text("#notices").match(/not loaded/g).length`), "1")
+}
+
+func lateCancel(t *testing.T, _ *site, b tab) {
+	s, outcome := startHeld(t)
+	b.open(s)
+	b.view("models")
+	s.call(200, "/app/load", dict{"id": s.id("b")})
+	b.Until(`window.cancel = $('` + button("Cancel b") + `')`)
+	b.Click(button("Cancel b"))
+	b.Until(`text("#model-name").startsWith("Going back to a") && !$('` + button("Cancel") + `')`)
+
+	// One click lands on Unload as it appears, and one on the Cancel of a tab that lags behind.
+	b.Eval(`new MutationObserver(() => $(".unload")?.click()).observe($("#stored"), {childList: true})`)
+	outcome <- nil
+	b.Until(`$(".unload")`)
+	b.Eval(`cancel.onclick()`)
+	expect(t, s.call(200, "/app/status", nil), "model.name", "a")
 }
 
 func fullDisk(t *testing.T, s *site, b tab) {

@@ -43,7 +43,7 @@ func TestOnlyThePagesFilesNeedNoKey(t *testing.T) {
 		"GET /": 200, "GET /js/main.js": 200, "GET /vendor/marked.min.js": 200,
 		"GET /app/status": 401, "GET /app/models": 401, "GET /app/activity": 401, "GET /js/../app/status": 401, "GET /package.json": 401,
 		"POST /app/download": 401, "POST /app/cancel": 401, "POST /app/delete": 401, "POST /app/load": 401, "POST /app/unload": 401, "POST /app/dismiss": 401,
-		"GET /app/prompts": 401, "POST /app/forget": 401, "POST /app/forget-all": 401,
+		"POST /app/cancel-load": 401, "GET /app/prompts": 401, "POST /app/forget": 401, "POST /app/forget-all": 401,
 	} {
 		method, path, _ := strings.Cut(endpoint, " ")
 		if got := status(method, path); got != want {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/bigmoe/bigmoe"
 	"github.com/bigmoe/bigmoe/internal/engine"
@@ -104,12 +105,16 @@ func (a *App) beginLoad(c choice, cause string) (*loading, error) {
 
 // endLoad returns the error that it shows. Being cancelled is no failure.
 func (a *App) endLoad(l *loading, err error) error {
-	if l.ctx.Err() != nil {
+	cancelled := l.ctx.Err() != nil
+	if cancelled {
 		err = nil
 	}
 	l.cancel()
 	_, loaded := a.server.Loaded()
 	a.locked(func() {
+		if a.gaveUpAt = (time.Time{}); loaded && (cancelled || err != nil) {
+			a.gaveUpAt = time.Now()
+		}
 		if a.loads = slices.DeleteFunc(a.loads, func(other *loading) bool { return other == l }); err != nil {
 			if a.failure = (&failure{ID: l.ID, Name: l.Name, why: err.Error()}); loaded {
 				a.failure.Kept = title(a.current.Model)
@@ -214,24 +219,6 @@ func (a *App) observed(l *loading, options bigmoe.Options) bigmoe.Options {
 		}
 	}
 	return options
-}
-
-// unload cancels the loads, which leaves the model that was served. If there are none, it unloads that.
-func (a *App) unload(struct{}) error {
-	cancelled := false
-	a.locked(func() {
-		a.failure, cancelled = nil, len(a.loads) > 0
-		for _, l := range a.loads {
-			l.cancel()
-		}
-	})
-	defer a.Survey()
-	if cancelled {
-		return nil
-	}
-	a.changing.Lock()
-	defer a.changing.Unlock()
-	return errors.Join(a.server.Unload(), a.forgetLast())
 }
 
 func (a *App) dismiss(struct{}) error {

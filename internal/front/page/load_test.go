@@ -1,6 +1,7 @@
 package page_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -71,8 +72,71 @@ func TestAFailedLoadNeverCostsTheWorkingModel(t *testing.T) {
 	hang.Store(true)
 	s.call(200, "/app/load", dict{"id": s.id("b")})
 	s.await("/app/status", "loading.stage", "Planning")
-	s.call(200, "/app/unload", dict{})
+	s.call(200, "/app/cancel-load", dict{"id": s.id("b")})
 	expect(t, s.await("/app/status", "loading", ""), "failure", "", "model.name", "a")
+}
+
+// startHeld is a site that has loaded a. Each later load waits to be cancelled, or for its outcome.
+func startHeld(t *testing.T) (s *site, outcome chan<- error) {
+	outcomes := make(chan error, 1)
+	outcomes <- nil
+	return startOpening(t, time.Minute, func(ctx context.Context, name string) (server.Model, error) {
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case err := <-outcomes:
+			return servertest.Script(t, servertest.Template, name), cmp.Or(ctx.Err(), err)
+		}
+	}), outcomes
+}
+
+func TestCancellingNeverCostsTheWorkingModel(t *testing.T) {
+	defer func(usual time.Duration) { *page.LateCancel = usual }(*page.LateCancel)
+	*page.LateCancel = time.Hour
+	s, outcome := startHeld(t)
+	a, b := dict{"id": s.id("a")}, dict{"id": s.id("b")}
+	loadB := func() {
+		s.call(200, "/app/load", b)
+		s.await("/app/status", "loading.stage", "Planning")
+	}
+	cancelAgain := func(statusOfUnload int) {
+		t.Helper()
+		s.call(200, "/app/cancel-load", a)
+		s.call(200, "/app/cancel-load", b)
+		s.call(statusOfUnload, "/app/unload", dict{})
+	}
+	for _, end := range []func(){
+		func() { s.call(200, "/app/cancel-load", b) },
+		func() { s.call(200, "/app/unload", dict{}) },
+		func() { outcome <- errors.New("the disk failed") },
+	} {
+		loadB()
+		end()
+		s.await("/app/status", "loading.cause", "back")
+		cancelAgain(200)
+		s.call(409, "/app/unload", a)
+		outcome <- nil
+		s.await("/app/status", "loading", "")
+		cancelAgain(409)
+		expect(t, s.call(200, "/v1/chat/completions", hello), "model", "a")
+	}
+	s.call(200, "/app/unload", a)
+	expect(t, s.call(200, "/app/status", nil), "model", "", "failure", "")
+
+	// A tab that lags behind touches neither another model's load, nor the model once it is served.
+	loadB()
+	s.call(200, "/app/cancel-load", a)
+	outcome <- nil
+	s.await("/app/status", "loading", "")
+	s.call(200, "/app/cancel-load", b)
+	s.call(200, "/app/unload", a)
+	expect(t, s.call(200, "/app/status", nil), "model.name", "b")
+
+	expect(t, s.load(s.id("a"), dict{"experts_used": 99}), "failed.kept", "b")
+	cancelAgain(409)
+	*page.LateCancel = 0
+	s.call(200, "/app/unload", dict{})
+	expect(t, s.call(200, "/app/status", nil), "model", "")
 }
 
 func TestARequestThatMustFailUnloadsNothing(t *testing.T) {

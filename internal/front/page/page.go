@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/bigmoe/bigmoe"
 	"github.com/bigmoe/bigmoe/internal/front/server"
@@ -64,6 +65,7 @@ type App struct {
 	downloads []*download
 	loads     []*loading // under way, or waiting for their turn
 	failure   *failure   // of the last load
+	gaveUpAt  time.Time  // when the last load ended, if it failed or was cancelled and a model is served
 	current   choice     // the last that was loaded
 	loadCount int
 	given     []local.Model       // that the program was started with, if it is in no folder
@@ -95,6 +97,7 @@ func Mount(ctx context.Context, s *server.Server, config Config) (*App, error) {
 	s.Handle("POST /app/cancel", command(a.cancelDownload))
 	s.Handle("POST /app/delete", command(a.delete))
 	s.Handle("POST /app/load", command(a.startLoad))
+	s.Handle("POST /app/cancel-load", command(a.cancelLoad))
 	s.Handle("POST /app/unload", command(a.unload))
 	s.Handle("POST /app/dismiss", command(a.dismiss))
 	s.Handle("GET /app/prompts", a.prompts)
