@@ -17,7 +17,7 @@ const apartFor = 10 * time.Second
 // otherwise. It leaves them free until the scheduler has put two together, and then to any core but each other's.
 type seating struct {
 	seats   []seat
-	crowded atomic.Pointer[crowding] // nil while the threads are free
+	crowded atomic.Pointer[time.Time] // since when; nil while the threads are free
 }
 
 type seat struct {
@@ -26,13 +26,11 @@ type seat struct {
 	lock sync.Once
 }
 
-type crowding struct{ since time.Time }
-
 func newSeating(threads int) *seating { return &seating{seats: make([]seat, threads)} }
 
 // review frees the threads when their time is up. It is called between graphs.
 func (s *seating) review() {
-	if c := s.crowded.Load(); c != nil && time.Since(c.since) > apartFor {
+	if since := s.crowded.Load(); since != nil && time.Since(*since) > apartFor {
 		s.crowded.Store(nil)
 	}
 }
@@ -56,14 +54,13 @@ func (s *seating) keep(thread int) {
 
 // maskFor returns the cores that the other threads have left, or none while all are free.
 func (s *seating) maskFor(thread int) (mask unix.CPUSet) {
-	core, c := s.seats[thread].core.Load(), s.crowded.Load()
-	for i := 0; c == nil && i < len(s.seats); i++ {
-		if i != thread && s.seats[i].core.Load() == core {
-			c = &crowding{time.Now()}
-			s.crowded.Store(c)
+	core, crowded := s.seats[thread].core.Load(), s.crowded.Load() != nil
+	for i := 0; !crowded && i < len(s.seats); i++ {
+		if crowded = i != thread && s.seats[i].core.Load() == core; crowded {
+			s.crowded.Store(new(time.Now()))
 		}
 	}
-	if c == nil {
+	if !crowded {
 		return mask
 	}
 	mask = allowedCores

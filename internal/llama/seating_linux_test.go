@@ -37,7 +37,7 @@ func TestThreadsThatMeetAreKeptApartForAWhile(t *testing.T) {
 	if mask := maskAfterNode(1); mask.IsSet(first) || mask.Count() != all.Count()-1 {
 		t.Errorf("the second thread on core %d was given %v", first, mask)
 	}
-	s.crowded.Load().since = time.Now().Add(-2 * apartFor)
+	s.crowded.Store(new(time.Now().Add(-2 * apartFor)))
 	s.review()
 	if mask := maskAfterNode(1); mask != all {
 		t.Errorf("when its time was up it had %v", mask)

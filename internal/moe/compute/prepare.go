@@ -100,7 +100,7 @@ func FirstWeights(j *graph.Job, thread, threads int) []byte {
 	w := j.Node.Src[0]
 	rows := int(w.NE[1])
 	share := shareOf(rows, threads)
-	from := thread * ((rows + share - 1) / share) / threads * share
+	from := startOf(thread, threads, (rows+share-1)/share) * share
 	return unsafe.Slice((*byte)(w.Row(from, 0)), min(share, rows-from)*int(w.NB[1]))
 }
 

@@ -92,9 +92,12 @@ func (p *Product) quantize() {
 	}
 }
 
+// startOf returns which of n experts, or shares of a dense matrix, a thread begins its sweep with.
+func startOf(thread, threads, n int) int { return thread * n / threads }
+
 func (p *Product) sweep(space *kernel.Workspace, thread, threads int) {
 	parts, chain := p.parts, len(p.earlier)+1
-	start := thread * (len(parts) / chain) / threads * chain
+	start := startOf(thread, threads, len(parts)/chain) * chain
 	for w := spin.Waiter(0); !p.Batch.failed(); {
 		seen, missing, imminent := p.Cache.Changes(), false, false
 		fed := true // the chain so far is computed, or is being

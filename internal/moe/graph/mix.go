@@ -33,12 +33,12 @@ func (g *Graph) mixAtOnce(ctx *llama.Context, sum *llama.Tensor) {
 	if mix == nil || overlap(sum, experts) {
 		return
 	}
-	skipped := g.nodes[first : len(g.nodes)-1]
-	g.Jobs = append(g.Jobs, Job{Node: sum, Original: *sum, Operation: mix})
-	job := len(g.Jobs) - 1
-	g.hide(g.takeShortcut(job, skipped), skipped...)
-	ctx.TakeOver(sum, job)
-	j := &g.Jobs[job]
+	job := len(g.Jobs)
+	g.takeOver(ctx, Job{Node: sum, Operation: mix})
+	j, skipped := &g.Jobs[job], g.nodes[first:len(g.nodes)-1]
+	s := g.takeShortcut(job, skipped)
+	s.node = j.Original // without the shortcut, the sum is ggml's
+	g.hide(s, skipped...)
 	if overlap(sum, weights) { // ggml thinks them spent by then
 		weights = copyOf(weights)
 		j.Prelude = []*llama.Tensor{weights}
