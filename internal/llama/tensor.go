@@ -84,6 +84,21 @@ func (t *Tensor) Bytes() int64 {
 	return size
 }
 
+// Contiguous reports whether the tensor's elements lie in order, with nothing between them.
+func (t *Tensor) Contiguous() bool {
+	if t.NB[0] != int64(t.Type.RowBytes(t.Type.BlockLen())) {
+		return false
+	}
+	size := int64(t.Type.RowBytes(int(t.NE[0])))
+	for i := 1; i < len(t.NE); i++ {
+		if t.NE[i] > 1 && t.NB[i] != size {
+			return false
+		}
+		size *= t.NE[i]
+	}
+	return true
+}
+
 // Row returns the address of a row.
 func (t *Tensor) Row(i1, i2 int) unsafe.Pointer {
 	return unsafe.Add(t.Data, int64(i1)*t.NB[1]+int64(i2)*t.NB[2])

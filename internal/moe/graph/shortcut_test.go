@@ -6,6 +6,8 @@ import (
 	"slices"
 	"testing"
 
+	"golang.org/x/sys/cpu"
+
 	"github.com/bigmoe/bigmoe/internal/gguf/synth"
 	"github.com/bigmoe/bigmoe/internal/gguf/synth/synthtest"
 	"github.com/bigmoe/bigmoe/internal/kernel"
@@ -15,12 +17,22 @@ import (
 
 func TestMain(m *testing.M) { llamatest.Main(m) }
 
-type idle struct{ *Graph }
+type idle struct {
+	*Graph
+	edits []func(node *llama.Tensor) // make a graph that llama.cpp does not build today
+}
 
 func (idle) Compute(_, _, _ int) {}
 
+func (h idle) Visit(ctx *llama.Context, node *llama.Tensor, fresh bool) {
+	for _, edit := range h.edits {
+		edit(node)
+	}
+	h.Graph.Visit(ctx, node, fresh)
+}
+
 // visited returns what a graph has made of a batch, which is stopped at its first node. The gates check what shortcuts compute.
-func visited(t *testing.T, arch synth.Architecture, tokens int) (*Graph, *llama.Context) {
+func visited(t *testing.T, arch synth.Architecture, tokens int, edits ...func(*llama.Tensor)) (*Graph, *llama.Context) {
 	model, err := llama.LoadHollow(synthtest.Shards(t, synth.Spec{Architecture: arch, Layers: 4}), nil)
 	if err != nil {
 		t.Fatal(err)
@@ -39,7 +51,7 @@ func visited(t *testing.T, arch synth.Architecture, tokens int) (*Graph, *llama.
 		}
 	}
 	g := New(weights, true, false)
-	params.Hook = idle{g}
+	params.Hook = idle{g, edits}
 	ctx, err := model.NewContext(params)
 	if err != nil {
 		t.Fatal(err)
@@ -72,6 +84,8 @@ func count(g *Graph) (n shortcuts, nets int) {
 	return n, nets
 }
 
+var hasDeltaNets = cpu.X86.HasAVX2 && cpu.X86.HasFMA
+
 func TestEveryLayerTakesItsShortcuts(t *testing.T) {
 	for _, arch := range []synth.Architecture{synth.Split, synth.Fused, synth.GPTOSS, synth.Grouped, synth.Hybrid, synth.DeltaNet} {
 		for _, tokens := range []int{1, 20} {
@@ -84,10 +98,27 @@ func TestEveryLayerTakesItsShortcuts(t *testing.T) {
 			if got != want || len(g.Layers) == 0 {
 				t.Errorf("%s, %d tokens: %+v, want %+v", arch, tokens, got, want)
 			}
+			if arch == synth.DeltaNet && hasDeltaNets && nets == 0 {
+				t.Errorf("%d tokens: no delta net was taken over", tokens)
+			}
 			if !slices.ContainsFunc(g.Jobs, func(j Job) bool { return len(j.Prelude) > 3 }) {
 				t.Errorf("%s, %d tokens: no job has a prelude of several nodes", arch, tokens)
 			}
 		}
+	}
+}
+
+func TestAStateThatIsCopiedBackInAnotherOrderIsNotKeptInPlace(t *testing.T) {
+	if !hasDeltaNets {
+		t.Skip("no such kernel for this CPU")
+	}
+	g, _ := visited(t, synth.DeltaNet, 1, func(node *llama.Tensor) {
+		if from := node.Src[0]; node.Op == llama.OpCopy && from.NE[0] == from.NE[1] {
+			from.NB[0], from.NB[1] = from.NB[1], from.NB[0]
+		}
+	})
+	if got, nets := count(g); nets == 0 || got.states != 0 {
+		t.Errorf("%d of %d states are kept in place", got.states, nets)
 	}
 }
 

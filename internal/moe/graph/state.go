@@ -30,6 +30,9 @@ func (g *Graph) keepStateInPlace(back *llama.Tensor) {
 	if held.Type != llama.F32 || held.Rows() != 1 || back.Type != llama.F32 || back.Data != held.Data || back.Bytes() != size {
 		return
 	}
+	if !changed.Contiguous() || !back.Contiguous() { // the copy would reorder it
+		return
+	}
 	isState := func(t *llama.Tensor) bool {
 		return t != nil && (t.Base() == out || t.Base() == held.Base() || t.Base() == j.Node && t.ViewOffs+t.Bytes() > changed.ViewOffs)
 	}
