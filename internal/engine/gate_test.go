@@ -50,11 +50,13 @@ func TestGateModels(t *testing.T) {
 		"grouped":        {Architecture: synth.Grouped, DenseType: llama.Q6_K},
 		"hybrid":         {Architecture: synth.Hybrid, DenseType: llama.F16},
 		"delta net":      {Architecture: synth.DeltaNet},
+		"one expert":     {Used: 1, Layers: 2},
+		"ragged experts": {Used: 3, Layers: 2, ExpertWidth: 96, ExpertTypes: types(llama.IQ4_NL, llama.F16, llama.MXFP4)},
 		"tied":           {Tied: true, DenseType: llama.Q6_K},
 		"mixed 3 shards": {ExpertTypes: mixed, Shards: 3},
 	}
-	for _, kind := range types(llama.F16, llama.BF16, llama.Q8_0, llama.Q4_0, llama.Q5_0, llama.Q5_1, llama.Q2_K, llama.Q3_K, llama.Q4_K, llama.Q5_K, llama.Q6_K,
-		llama.IQ1_S, llama.IQ2_XXS, llama.IQ2_XS, llama.IQ2_S, llama.IQ3_XXS, llama.IQ3_S, llama.IQ4_NL) {
+	for _, kind := range types(llama.F16, llama.BF16, llama.Q8_0, llama.Q4_0, llama.Q4_1, llama.Q5_0, llama.Q5_1, llama.Q2_K, llama.Q3_K, llama.Q4_K, llama.Q5_K, llama.Q6_K,
+		llama.IQ1_S, llama.IQ1_M, llama.IQ2_XXS, llama.IQ2_XS, llama.IQ2_S, llama.IQ3_XXS, llama.IQ3_S, llama.IQ4_NL) {
 		if !testing.Short() || kind == llama.Q4_K || kind == llama.IQ3_XXS {
 			specs[kind.String()] = synth.Spec{ExpertTypes: types(kind), Layers: 2}
 		}

@@ -14,7 +14,11 @@ import (
 )
 
 func forDense(typ llama.Type, cells int) Kernel {
-	weights, in := llama.Matrix(typ, nil, trialCols, trialRows, typ.RowBytes(trialCols)), llama.Matrix(llama.F32, nil, trialCols, cells, 4*trialCols)
+	return forShape(typ, shape{rows: trialRows, cols: trialCols, cells: cells})
+}
+
+func forShape(typ llama.Type, s shape) Kernel {
+	weights, in := llama.Matrix(typ, nil, s.cols, s.rows, typ.RowBytes(s.cols)), llama.Matrix(llama.F32, nil, s.cols, s.cells, 4*s.cols)
 	return ForDense(&weights, &in)
 }
 
@@ -129,12 +133,12 @@ func TestDenseProductsOfAnyShape(t *testing.T) {
 	if testing.Short() {
 		rounds = 6
 	}
-	for _, typ := range []llama.Type{llama.Q4_K, llama.Q5_K, llama.Q6_K, llama.Q8_0, llama.MXFP4} {
+	for _, typ := range []llama.Type{llama.Q4_K, llama.Q5_K, llama.Q6_K, llama.Q8_0, llama.MXFP4, llama.IQ4_NL, llama.F32, llama.F16} {
 		r, trial := rand.New(rand.NewPCG(6, uint64(typ))), newTrial(typ)
 		defer trial.close()
 		for range rounds {
 			s := shape{rows: 2*(1+r.IntN(36)) - r.IntN(8)/7, cols: 512, cells: 2*(1+r.IntN(26)) - r.IntN(8)/7, threads: 1 + r.IntN(4)}
-			k, weights := forDense(typ, s.cells), trial.weights.Reserve(0)
+			k, weights := forShape(typ, s), trial.weights.Reserve(0)
 			if k == nil {
 				continue
 			}

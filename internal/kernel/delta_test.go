@@ -28,6 +28,30 @@ func TestTheDeltaNetHasGGMLsBits(t *testing.T) {
 	}
 }
 
+// A context begins with no state, and a head that forgets quickly takes its own through the denormals.
+func TestTheDeltaNetHasGGMLsBitsAtExtremes(t *testing.T) {
+	const values, decays, rates, state = 3, 4, 5, 6
+	w, d := newWorkspace(t), chosen(t, deltaForm{64})
+	for name, factors := range map[string]map[int]float32{
+		"no state":             {state: 0},
+		"denormals":            {state: 1e-40, values: 1e-38},
+		"a state that fades":   {decays: 100, rates: 0},
+		"decays that are zero": {decays: 1000},
+		"overflow":             {values: 1e38},
+	} {
+		p := newDeltaProblem(rand.New(rand.NewPCG(2, 2)), 64, 1, 3, 6, 2)
+		for source, factor := range factors {
+			for all, i := elements[float32](&p.node[source]), 0; i < len(all); i++ {
+				all[i] *= factor
+			}
+		}
+		if want := p.byGGML(w); !slices.EqualFunc(p.by(d, w), want, sameBits) {
+			t.Error(name)
+		}
+		p.close()
+	}
+}
+
 func TestADeltaNetThatRoundsOtherwiseStepsAside(t *testing.T) {
 	right := chosen(t, deltaForm{128}).(*DeltaNet)
 	wrong := *right
