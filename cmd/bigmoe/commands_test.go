@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"runtime"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/spf13/pflag"
@@ -30,6 +31,28 @@ func TestSizesAsPeopleTypeThem(t *testing.T) {
 	}
 	program(t, "plan", model, "--cache-mb", "lots").exits(1, "--cache-mb", "not a size")
 	program(t, "plan", model, "--memory", "6").exits(1, "needs a unit")
+}
+
+func TestMistypedCommandLines(t *testing.T) {
+	for line, want := range map[string]string{
+		"run m --temp 0,2":      `--temp: "0,2" is not a number such as 0.2`,
+		"run m -n ten":          `--max-tokens: "ten" is not a whole number`,
+		"run m -c lots":         `--ctx-size: "lots" is not a count such as 8192 or 8k`,
+		"run m --raw=yes":       `--raw: "yes" is neither true nor false`,
+		"serve --port 80800":    "--port: 80800 is out of range",
+		"run m --temperature 1": "unknown flag: --temperature; `bigmoe run --help` lists the flags",
+		"chat m":                "\trun\n",
+	} {
+		program(t, strings.Fields(line)...).exits(1, want)
+	}
+}
+
+func TestPlanTakesAFoldersNamesAndACountInK(t *testing.T) {
+	folder := filepath.Dir(writeFile(t, "mine.gguf", readFile(t, smallModel(t))))
+	out := program(t, "plan", "mine", "--models", folder, "-c", "1k").exits(0).out.String()
+	if !regexp.MustCompile(`context +1024 tokens`).MatchString(out) {
+		t.Errorf("got %s", out)
+	}
 }
 
 func TestPlanReadsNoWeights(t *testing.T) {
@@ -94,5 +117,5 @@ func TestDemoWithoutAHub(t *testing.T) {
 	defer hub.Close()
 	c := program(t, "demo")
 	c.Env = append(c.Env, "BIGMOE_CACHE_DIR="+emptyCache(t), "HF_ENDPOINT="+hub.URL, "HF_TOKEN=")
-	contains(t, c.exits(0, "nonsense", "Streaming", "cache hits").out.String(), "Identical")
+	contains(t, c.exits(0, "nonsense", "Streaming", "cache hits", "To chat with this model: bigmoe run").out.String(), "Identical")
 }

@@ -55,5 +55,9 @@ func (a *app) demo(ctx context.Context, question string) error {
 	if err := a.answer(ctx, model.Path, request, runFlags{options: &options, sampling: greedy, recorder: &recorder{}}); err != nil {
 		return err
 	}
-	return a.verify(ctx, model.Path, options, 32, 8)
+	if err := a.verify(ctx, model.Path, options, 32, 8); err != nil {
+		return err
+	}
+	a.status.Printf("\nTo chat with this model: bigmoe run \"%s\"\n`bigmoe list` shows others.", model.Path)
+	return nil
 }

@@ -1,8 +1,12 @@
 package main
 
 import (
+	"errors"
+	"fmt"
+	"strconv"
 	"strings"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/bigmoe/bigmoe"
@@ -15,7 +19,10 @@ func (a *app) engineFlags(flags *pflag.FlagSet, more ...func(*pflag.FlagSet, *bi
 	flags.SortFlags = false
 	flags.Var(sizeFlag{&o.Memory, 0}, "memory", "cap on the whole process, such as 6G")
 	flags.Var(sizeFlag{&o.Cache, size.MiB}, "cache-mb", "expert cache, in MiB or with a unit")
-	flags.IntVarP(&o.Context, "ctx-size", "c", 0, "cap on the context, in tokens (default: it grows as needed)")
+	flags.FuncP("ctx-size", "c", "cap the context at `N` tokens, such as 8192 or 8k (default: it grows as needed)", func(text string) (err error) {
+		o.Context, err = size.ParseCount(text)
+		return err
+	})
 	flags.IntVarP(&o.Threads, "threads", "t", 0, "compute threads (default: the fast physical cores)")
 	flags.IntVar(&o.Batch, "ubatch", 0, "prompt tokens in one pass (default: planned)")
 	flags.IntVar(&o.Readers, "io-threads", 0, "expert reads in flight (default 4)")
@@ -28,7 +35,7 @@ func (a *app) engineFlags(flags *pflag.FlagSet, more ...func(*pflag.FlagSet, *bi
 	flags.BoolVar(&o.Lossy.DropInPrefill, "drop-in-prefill", false, "LOSSY: drop cold experts in the prompt too")
 	flags.Float64Var(&o.Lossy.CacheAware, "cache-aware", 0, "LOSSY: favour cached experts with strength `L` (0 to 1; try 0.15)")
 	flags.StringVar(&o.Lossy.CacheTypeK, "cache-type-k", "", "LOSSY: hold the context's keys as `TYPE`, such as q8_0, so that a longer one fits")
-	flags.StringVar(&o.Lossy.CacheTypeV, "cache-type-v", "", "LOSSY: the same for its values")
+	flags.StringVar(&o.Lossy.CacheTypeV, "cache-type-v", "", "LOSSY: hold its values as `TYPE`")
 	flags.BoolVar(&o.NoStream, "no-stream", false, "the baseline: stock llama.cpp, mapped, without repacking")
 	flags.BoolVar(&o.NoLookahead, "no-lookahead", false, "do not read guessed experts early")
 	flags.BoolVar(&o.NoKernels, "no-kernels", false, "use only ggml's kernels")
@@ -37,6 +44,7 @@ func (a *app) engineFlags(flags *pflag.FlagSet, more ...func(*pflag.FlagSet, *bi
 	for _, add := range more {
 		add(flags, o)
 	}
+	a.folderFlag(flags)
 	flags.BoolVarP(&a.yes, "yes", "y", false, "download a large model without asking")
 	return o
 }
@@ -104,4 +112,25 @@ func stateFlags(flags *pflag.FlagSet, o *bigmoe.Options) {
 // folderFlag adds the user's own folder to the places that models are looked for in.
 func (a *app) folderFlag(flags *pflag.FlagSet) {
 	flags.StringVar(&a.modelFolder, "models", "", "also know the GGUF files and links in `DIR` by their names; the page and rm may delete them")
+}
+
+// explainFlagError says what a flag takes, where pflag would name Go's parser.
+func explainFlagError(cmd *cobra.Command, err error) error {
+	var invalid *pflag.InvalidValueError
+	if !errors.As(err, &invalid) {
+		return fmt.Errorf("%w; `%s --help` lists the flags", err, cmd.CommandPath())
+	}
+	flag, cause := invalid.GetFlag(), invalid.Unwrap()
+	var number *strconv.NumError
+	switch {
+	case !errors.As(cause, &number):
+		return fmt.Errorf("--%s: %w", flag.Name, cause)
+	case errors.Is(cause, strconv.ErrRange):
+		return fmt.Errorf("--%s: %s is out of range", flag.Name, number.Num)
+	case flag.Value.Type() == "bool":
+		return fmt.Errorf("--%s: %q is neither true nor false", flag.Name, number.Num)
+	case flag.Value.Type() == "float64":
+		return fmt.Errorf("--%s: %q is not a number such as 0.2", flag.Name, number.Num)
+	}
+	return fmt.Errorf("--%s: %q is not a whole number in plain digits", flag.Name, number.Num)
 }

@@ -44,6 +44,7 @@ func (a *app) main(ctx context.Context, args []string) int {
 		Use:           "bigmoe",
 		Short:         "Run Mixture-of-Experts models larger than memory, with llama.cpp's exact results",
 		Version:       bmoecli.Version(),
+		Example:       "  bigmoe list\n  bigmoe run model.gguf\n  bigmoe serve",
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
@@ -52,6 +53,7 @@ func (a *app) main(ctx context.Context, args []string) int {
 	root.AddCommand(a.pullCommand(), a.listCommand(), a.rmCommand(), a.cacheCommand(), a.doctorCommand())
 	root.AddCommand(&cobra.Command{Use: "bmoe-cli", Short: "With flags and no command, bigmoe is BigMoeOnEdge's bmoe-cli; this lists the flags", Long: bmoecli.Usage()})
 	root.SetVersionTemplate("{{.Version}}\n")
+	root.SetFlagErrorFunc(explainFlagError)
 	root.SetArgs(args)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)

@@ -30,8 +30,9 @@ type runFlags struct {
 func (a *app) runCommand() *cobra.Command {
 	var f runFlags
 	cmd := &cobra.Command{
-		Use:   "run MODEL [PROMPT]",
-		Short: "Answer a prompt, or chat",
+		Use:        "run MODEL [PROMPT]",
+		Short:      "Answer a prompt, or chat",
+		SuggestFor: []string{"chat", "ask"},
 		Long: "Run streams the answer to standard output; reasoning, progress and a summary go to standard error.\n" +
 			"MODEL is a GGUF file, any of its shards, its folder, a name from `bigmoe list`, or one that `bigmoe pull` takes.\n" +
 			"The prompt is what standard input holds, then the file of -f, then PROMPT; any of them may be left out.\n" +
@@ -62,7 +63,6 @@ func (a *app) chatFlags(cmd *cobra.Command, f *runFlags) {
 	flags.StringVar(&f.schema, "json-schema", "", "answer in JSON that fits the JSON Schema in `FILE`")
 	flags.StringArrayVar(&f.request.Stop, "stop", nil, "end the answer at this `text`; may be repeated")
 	flags.BoolVar(&f.request.IgnoreEnd, "ignore-eos", false, "do not let the model end the answer")
-	a.folderFlag(flags)
 	f.recorder = traceFlags(flags)
 	flags.StringVar(&f.recorder.csvPath, "csv", "", "record each token's telemetry in `FILE`")
 	f.sampling, f.options = samplingFlags(flags), a.engineFlags(flags, stateFlags)

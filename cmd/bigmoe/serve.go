@@ -39,7 +39,6 @@ func (a *app) serveCommand() *cobra.Command {
 	flags.StringVar(&config.APIKey, "api-key", "", "`key` that clients must send (default: $BIGMOE_API_KEY)")
 	flags.StringSliceVar(&config.AllowHosts, "allow-host", nil, "a further host `name` that clients may use; may be repeated")
 	flags.StringSliceVar(&config.AllowOrigins, "allow-origin", nil, "a web page or extension that may use the APIs, such as https://example.com: its `origin`; may be repeated")
-	a.folderFlag(flags)
 	recorder := traceFlags(flags)
 	config.Sampling = samplingFlags(flags)
 	options := a.engineFlags(flags, stateFlags)

@@ -1,8 +1,9 @@
-// Package size reads and writes amounts of memory as people type them.
+// Package size reads and writes amounts of memory and of tokens as people type them.
 package size
 
 import (
 	"fmt"
+	"math"
 	"regexp"
 	"strconv"
 	"strings"
@@ -61,3 +62,19 @@ func ParseOrAuto(text string, unit int64) (int64, error) {
 
 // Format writes a size in binary units.
 func Format(bytes int64) string { return humanize.IBytes(uint64(max(0, bytes))) }
+
+// ParseCount reads a number of tokens such as 8192, 8,192, 8.192 or 8k, where k is 1024.
+func ParseCount(text string) (int, error) {
+	number, inK := strings.CutSuffix(strings.ToLower(strings.TrimSpace(text)), "k")
+	if !inK && (grouped.MatchString(number) || ambiguous.MatchString(number)) { // a count has no fraction
+		number = strings.NewReplacer(",", "", ".", "", "_", "", " ", "").Replace(number)
+	}
+	count, err := strconv.Atoi(strings.TrimSpace(number))
+	switch {
+	case err != nil || inK && (count < 0 || count > math.MaxInt/1024):
+		return 0, fmt.Errorf("%q is not a count such as 8192 or 8k", text)
+	case inK:
+		return count * 1024, nil
+	}
+	return count, nil
+}

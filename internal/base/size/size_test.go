@@ -36,3 +36,16 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestParseCount(t *testing.T) {
+	for text, want := range map[string]int{"8192": 8192, "8k": 8192, " 8 K ": 8192, "8,192": 8192, "8.192": 8192, "131 072": 131072, "0": 0, "010": 10} {
+		if got, err := ParseCount(text); got != want || err != nil {
+			t.Errorf("ParseCount(%q) = %d, %v; want %d", text, got, err, want)
+		}
+	}
+	for _, text := range []string{"", "k", "lots", "1.5", "1,5k", "1.500k", "-1k", "8G", "9223372036854775807k"} {
+		if got, err := ParseCount(text); err == nil {
+			t.Errorf("ParseCount(%q) = %d", text, got)
+		}
+	}
+}
