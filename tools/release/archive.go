@@ -8,6 +8,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 )
 
@@ -15,7 +16,7 @@ import (
 var fileDate = time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC)
 
 func (r *release) archive(p platform, program program) (string, error) {
-	files := append([]file{{p.executable(), program.code, 0o755}}, program.docs...)
+	files := slices.Concat([]file{{p.executable(), program.code, 0o755}}, program.docs, program.manual)
 	for _, shell := range shells {
 		files = append(files, file{"completions/" + shell.inArchive, r.completions[shell.name], 0o644})
 	}

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 )
 
 // libgcc-s1, libgomp1 and libstdc++6 are for upstream's llama.cpp, which is installed on first use.
@@ -28,7 +29,7 @@ func (r *release) deb(p platform, program program) (string, error) {
 		{"DEBIAN/control", fmt.Appendf(nil, control, r.version.debian(), p.arch, len(program.code)>>10), 0o644},
 		{"usr/bin/bigmoe", program.code, 0o755},
 	}
-	for _, doc := range program.docs {
+	for _, doc := range slices.Concat(program.docs, program.manual) {
 		if doc.name == "LICENSE" {
 			doc.name = "copyright"
 		}

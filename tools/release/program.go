@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -32,9 +33,10 @@ func (p platform) goCommand(args ...string) ([]byte, error) {
 
 // A program is bigmoe for one platform.
 type program struct {
-	path string
-	code []byte
-	docs []file // that every package of it carries
+	path   string
+	code   []byte
+	docs   []file // that every package of it carries
+	manual []file // what the README links to, which the app has no way to show
 }
 
 func (r *release) program(p platform) (program, error) {
@@ -42,12 +44,12 @@ func (r *release) program(p platform) (program, error) {
 		return built, nil
 	}
 	built := program{path: filepath.Join(r.work, p.String(), p.executable())}
-	for _, name := range []string{"LICENSE", "README.md"} {
-		data, err := os.ReadFile(name)
-		if err != nil {
-			return built, err
-		}
-		built.docs = append(built.docs, file{name, data, 0o644})
+	var err error
+	if built.docs, err = readFiles("LICENSE", "README.md"); err != nil {
+		return built, err
+	}
+	if built.manual, err = readFiles("CHANGELOG.md", "CONTRIBUTING.md", "docs"); err != nil {
+		return built, err
 	}
 	notices, err := dependencyLicences(p)
 	if err != nil {
@@ -61,6 +63,25 @@ func (r *release) program(p platform) (program, error) {
 	built.code, err = os.ReadFile(built.path)
 	r.programs[p] = built
 	return built, err
+}
+
+// readFiles reads files of the checkout, and all that is in folders of it.
+func readFiles(names ...string) (files []file, err error) {
+	checkout := os.DirFS(".")
+	for _, name := range names {
+		err := fs.WalkDir(checkout, name, func(path string, entry fs.DirEntry, err error) error {
+			if err != nil || entry.IsDir() {
+				return err
+			}
+			data, err := fs.ReadFile(checkout, path)
+			files = append(files, file{path, data, 0o644})
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return files, nil
 }
 
 var licenceName = regexp.MustCompile(`LICEN[CS]E|COPYING|NOTICE`)
