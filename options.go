@@ -23,6 +23,9 @@ type Options struct {
 	// DenseWeights says how the weights that every token uses are held.
 	DenseWeights DenseWeights
 
+	// GoTemplate is how a model of Ollama's chats, if its file has no chat template.
+	GoTemplate GoTemplate
+
 	// Only says that the model will serve just this request. Memory that would help later
 	// requests then goes to the cache, and the store is used only if StateDir is set.
 	Only *Request
@@ -51,5 +54,8 @@ type Options struct {
 func (o Options) Check() error { return engine.ConfigOf(o).Check() }
 
 func (o Options) config() session.Config {
-	return session.Config{Config: engine.ConfigOf(o), Only: (*base.Request)(o.Only), StateDir: o.StateDir, StateLimit: o.StateLimit, NoStateStore: o.NoStateStore}
+	return session.Config{
+		Config: engine.ConfigOf(o), GoTemplate: o.GoTemplate, Only: (*base.Request)(o.Only),
+		StateDir: o.StateDir, StateLimit: o.StateLimit, NoStateStore: o.NoStateStore,
+	}
 }

@@ -39,6 +39,8 @@ type (
 	Progress = base.Progress
 	// DenseWeights is a way to hold the weights that are not experts.
 	DenseWeights = base.DenseWeights
+	// GoTemplate is a chat template in Ollama's form: its Source, and the Stop strings that end a turn.
+	GoTemplate = base.GoTemplate
 	// Lossy holds the options that change answers to gain speed: ExpertsUsed,
 	// DropCold and CacheAware; and to gain context: CacheTypeK and CacheTypeV.
 	// Its zero value is lossless. From a cold start with

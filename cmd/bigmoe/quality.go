@@ -47,9 +47,11 @@ func (a *app) quality(ctx context.Context, path string, f qualityFlags) (err err
 	if f.count < 0 {
 		return fmt.Errorf("-n cannot be %d", f.count)
 	}
-	if path, err = a.setupFor(ctx, path); err != nil {
+	model, path, err := a.findModel(ctx, path)
+	if err != nil {
 		return err
 	}
+	f.options.GoTemplate = model.Template
 	text := quality.Sample
 	if file := cmp.Or(f.file, f.gsm8k); file != "" {
 		if text, err = a.readText(file, ""); err != nil {

@@ -81,6 +81,7 @@ func (a *app) run(ctx context.Context, path string, words []string, f runFlags) 
 	} else if !f.raw && f.earlier == nil {
 		f.system = cmp.Or(f.system, f.model.System)
 	}
+	f.options.GoTemplate = f.model.Template
 	f.recorder.Inputs = []string{f.file, f.schema}
 	defer func() { err = errors.Join(err, f.recorder.Close()) }()
 	if len(words) == 0 && f.file == "" && console.IsTerminal(a.stdin) {

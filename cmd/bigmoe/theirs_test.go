@@ -188,6 +188,37 @@ func TestOllamasParametersAreDefaults(t *testing.T) {
 	}
 }
 
+func TestOllamasTemplates(t *testing.T) {
+	h, bare := localtest.Home{T: t, Dir: home(t)}, contents(t, synth.Spec{NoTemplate: true})
+	add := func(name string, shards [][]byte, template, params string) {
+		h.Ollama(name+":latest", append(asWeights(shards), localtest.Layer{Kind: "system", Content: []byte("Be brief.")},
+			localtest.Layer{Kind: "template", Content: []byte(template)}, localtest.Layer{Kind: "params", Content: []byte(params)})...)
+	}
+	const chatML = "{{ range .Messages }}<|im_start|>{{ .Role }}\n{{ .Content }}<|im_end|>\n{{ end }}<|im_start|>assistant\n"
+	add("own", contents(t, synth.Spec{}), "{{ .Prompt", "{}")
+	add("go", bare, chatML, "{}")
+	add("broken", bare, "{{ .Prompt", "{}")
+	add("base", bare, "{{ .Prompt }}", "{}")
+
+	s := startService(t, "ready", "own", "-t", "1")
+	want := s.ask(0, "own")
+	if got := s.ask(0, "go"); got != want {
+		t.Errorf("served %q by Ollama's template, and %q by the same in Jinja", got, want)
+	}
+	contains(t, s.call(400, "/api/chat", `{"model":"base","messages":[{"role":"system","content":"?"},{"role":"user","content":"?"}]}`).Raw, "no chat template")
+	program(t, "run", "broken", "Hello", "-t", "1").exits(1, "chat template failed", "unclosed action")
+	contains(t, program(t, "list").exits(0).out.String(), "template that BigMoe cannot read")
+
+	letters := []rune(want)
+	stop := string(letters[len(letters)-1:])
+	params, _ := json.Marshal(map[string][]string{"stop": {stop}})
+	add("stops", bare, chatML, string(params))
+	out := program(t, "run", "stops", "Hello", "-t", "1", "-n", "8", "--temp", "0", "--json").exits(0)
+	if before, _, _ := strings.Cut(want, stop); out.report().Text != before || gjson.Get(out.out.String(), "finish").Str != "end" {
+		t.Errorf("got %s, want the turn to end after %q", out.out.String(), before)
+	}
+}
+
 func TestServeReturnsToItsLastModel(t *testing.T) {
 	model := smallModel(t)
 	startService(t, "ready", model, "-c", "512", "-t", "1", "--memory", "1.5G").kill()

@@ -7,3 +7,11 @@ type Tokenizer struct {
 	// Template is the Jinja source of the chat template, if there is one.
 	Template string
 }
+
+// A GoTemplate is a chat template as Ollama keeps one beside a model's file.
+type GoTemplate struct {
+	// Source is the TEMPLATE of its Modelfile.
+	Source string
+	// Stop has the texts that end the model's turn.
+	Stop []string
+}

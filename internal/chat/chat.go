@@ -1,4 +1,4 @@
-// Package chat turns a conversation into a prompt with the model's own Jinja
+// Package chat turns a conversation into a prompt with the model's own
 // template, and the model's output into text, reasoning and tool calls.
 package chat
 

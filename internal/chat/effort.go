@@ -48,7 +48,7 @@ func (t *Template) nearestEffort(asked string) (effort, notice string) {
 	switch {
 	case asked == "" || slices.Contains(taken, asked):
 		return asked, ""
-	case !strings.Contains(t.source, "reasoning_effort") || taken == nil && at >= 0:
+	case !strings.Contains(t.source, t.code.effortVariable()) || taken == nil && at >= 0:
 		return "", "this model has no setting for reasoning effort"
 	case at < 0: // a word of the template's own
 		return asked, ""

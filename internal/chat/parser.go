@@ -38,6 +38,7 @@ type Parser struct {
 	prompt   Prompt
 	tools    *toolbox
 	stops    stops
+	ends     []string // those of them that are the template's alone
 
 	state   state
 	output  strings.Builder // all of it, if there are tools
@@ -65,7 +66,15 @@ func NewPlainParser(stop []string) *Parser {
 
 // NewParser returns a parser for the reply to a prompt. Stop strings apply to the answer only.
 func (t *Template) NewParser(prompt Prompt, stop []string) *Parser {
-	p := NewPlainParser(stop)
+	var ends []string
+	for _, end := range t.stops {
+		// A grammar ends a structured answer, whose strings may hold anything.
+		if !prompt.asked.Structured && end != "" && !slices.Contains(stop, end) {
+			ends = append(ends, end, "\n"+end, "\n\n"+end) // the line breaks belong to the next turn's header
+		}
+	}
+	p := NewPlainParser(slices.Concat(stop, ends))
+	p.ends = ends
 	p.template, p.family, p.prompt, p.state = t, t.family, prompt, prompt.start
 	if !prompt.asked.NoCall {
 		p.tools = newToolbox(prompt.tools)
@@ -117,8 +126,16 @@ func (p *Parser) Finish() []base.Delta {
 	return p.take()
 }
 
-// Stopped returns the stop string that ended the answer, if one did. Later output is ignored.
-func (p *Parser) Stopped() (stop string, ok bool) { return p.stop, p.stop != "" }
+// Stopped returns the request's stop string that ended the answer, if one did. Later output is ignored.
+func (p *Parser) Stopped() (stop string, ok bool) {
+	if p.Ended() {
+		return "", false
+	}
+	return p.stop, p.stop != ""
+}
+
+// Ended reports whether the model has ended its turn with one of the template's stop strings. Later output is ignored.
+func (p *Parser) Ended() bool { return p.stop != "" && slices.Contains(p.ends, p.stop) }
 
 // Called reports whether the reply has the one call that it may have. Later output is ignored.
 func (p *Parser) Called() bool { return p.prompt.asked.OneCall && len(p.calls) > 0 }

@@ -1,15 +1,10 @@
 package chat
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"strings"
-	"time"
-
-	"github.com/ardanlabs/jinja"
 
 	"github.com/bigmoe/bigmoe/internal/base"
 	"github.com/bigmoe/bigmoe/internal/chat/sandbox"
@@ -93,11 +88,7 @@ func (e *refusal) Error() string {
 }
 
 func (t *Template) execute(ctx context.Context, c *conversation) (marked string, err error) {
-	now, vars := cmp.Or(c.now, time.Now()), c.variables()
-	maps.Copy(vars, c.given)
-	vars["bos_token"] = jinja.NewString(t.trust(t.bos))
-	vars["eos_token"] = jinja.NewString(t.trust(t.eos))
-	marked, err = t.code.Render(ctx, vars, now)
+	marked, err = t.code.run(ctx, t, c)
 	if raised, ok := errors.AsType[*sandbox.Raised](err); ok {
 		return "", &base.RequestError{Err: &refusal{strings.ReplaceAll(raised.Message, mark, "")}}
 	} else if errors.Is(err, sandbox.ErrInput) {

@@ -7,15 +7,17 @@ import (
 	"sync"
 
 	"github.com/bigmoe/bigmoe/internal/base"
+	"github.com/bigmoe/bigmoe/internal/chat/gotemplate"
 	"github.com/bigmoe/bigmoe/internal/chat/sandbox"
 )
 
 // Template is a model's chat template. It is safe for concurrent use.
 type Template struct {
 	source   string
-	code     *sandbox.Template
+	code     program
 	family   family
 	bos, eos string
+	stops    []string // that end a turn, besides the tokens that stop generation
 
 	special spellings // the vocabulary's
 	own     spellings // those that the template, or we on its behalf, write
@@ -51,14 +53,27 @@ func NewTemplate(source string, v Vocabulary) (*Template, error) {
 	if err != nil {
 		return nil, &TemplateError{err}
 	}
-	t := &Template{source: source, bos: v.BOS, eos: v.EOS}
+	return learnFrom(source, jinjaProgram{code}, nil, v)
+}
+
+// NewGoTemplate is NewTemplate for a template of Ollama's.
+func NewGoTemplate(given base.GoTemplate, v Vocabulary) (*Template, error) {
+	code, err := gotemplate.Compile(given.Source)
+	if err != nil {
+		return nil, &TemplateError{err}
+	}
+	return learnFrom(given.Source, goProgram{code}, given.Stop, v)
+}
+
+func learnFrom(source string, code program, stops []string, v Vocabulary) (*Template, error) {
+	t := &Template{source: source, bos: v.BOS, eos: v.EOS, stops: stops}
 	t.demands, t.efforts = sync.OnceValue(t.learnDemands), sync.OnceValue(t.learnEfforts)
 	t.special.add(v.Special...)
 	t.special.add(v.BOS, v.EOS)
 	t.own.add(v.BOS, v.EOS)
-	t.code = code.MapLiterals(func(text string) string { t.special.copyFound(text, &t.own); return text }).MapLiterals(t.trust)
+	t.code = code.mapLiterals(func(text string) string { t.special.copyFound(text, &t.own); return text }).mapLiterals(t.trust)
 
-	l := learner{t: t, ends: slices.DeleteFunc(append(slices.Clone(v.Ends), v.EOS), func(end string) bool { return end == "" })}
+	l := learner{t: t, ends: slices.DeleteFunc(slices.Concat(v.Ends, stops, []string{v.EOS}), func(end string) bool { return end == "" })}
 	l.learn()
 	t.family = l.family
 	l.learnTokens()
@@ -86,7 +101,7 @@ func (l *learner) learnTokens() {
 			}
 		}
 	}
-	t.code = t.code.MapLiterals(joined.markTails)
+	t.code = t.code.mapLiterals(joined.markTails)
 	spelled := append(l.decorations(), l.calls.spelled())
 	if l.channels {
 		spelled = append(spelled, harmonyEnds...)

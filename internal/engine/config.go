@@ -44,6 +44,7 @@ func ConfigOf[Request any](o struct {
 	Memory, Cache, CacheLimit, Reserve                      int64
 	Context, Batch, Threads, Readers                        int
 	DenseWeights                                            base.DenseWeights
+	GoTemplate                                              base.GoTemplate
 	Only                                                    *Request
 	StateDir                                                string
 	StateLimit                                              int64

@@ -152,7 +152,7 @@ func (g *generation) decode(ctx context.Context, sampler *llama.Sampler, parser 
 		switch _, stopped := parser.Stopped(); {
 		case stopped:
 			return nil
-		case parser.Called():
+		case parser.Called(), parser.Ended():
 			result.Finish = base.FinishEnd
 			return nil
 		case len(result.Tokens) == g.request.MaxTokens:

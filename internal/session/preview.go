@@ -33,6 +33,7 @@ type previewScript struct {
 	Planned          bool
 	Request          plan.Request
 	Lossy            base.Lossy
+	GoTemplate       base.GoTemplate
 }
 
 type previewAnswer struct {
@@ -43,8 +44,8 @@ type previewAnswer struct {
 
 // Outline judges a model's files, which have that size, without reading weights.
 // Where no child can run, its error wraps errors.ErrUnsupported.
-func Outline(ctx context.Context, path string, size int64) (base.Outline, error) {
-	return runPreview(ctx, previewScript{Path: path, Size: size})
+func Outline(ctx context.Context, path string, size int64, template base.GoTemplate) (base.Outline, error) {
+	return runPreview(ctx, previewScript{Path: path, Size: size, GoTemplate: template})
 }
 
 // Check is Outline that also plans the model, as if the one that this process holds had been closed.
@@ -95,7 +96,7 @@ func preview(job *child.Job, s previewScript) {
 	job.Limit(child.Limits{Memory: previewLimits.Memory + s.Size/8, CPU: previewLimits.CPU}) // a context grows with its model
 
 	ctx, p, enough := context.Background(), &prompts{}, errors.New("only the outline was wanted")
-	config := Config{Config: engine.Config{Request: s.Request, Lossy: s.Lossy}}.forEngine(ctx, p)
+	config := Config{Config: engine.Config{Request: s.Request, Lossy: s.Lossy}, GoTemplate: s.GoTemplate}.forEngine(ctx, p)
 	prepare := config.Outlined
 	config.Outlined = func(o engine.Outline, r *plan.Request) error {
 		err := prepare(o, r)

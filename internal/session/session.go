@@ -19,6 +19,7 @@ import (
 type Config struct {
 	engine.Config
 	Only         *base.Request // the one request that will be served, if that is known
+	GoTemplate   base.GoTemplate
 	StateDir     string
 	StateLimit   int64
 	NoStateStore bool
@@ -70,7 +71,7 @@ func (c Config) forEngine(ctx context.Context, p *prompts) engine.Config {
 		config.Checkpoints = leastCheckpoints
 	}
 	config.Outlined = func(o engine.Outline, planned *plan.Request) error {
-		if *p = (prompts{Builder: prompt.NewBuilder(o.Path, o.Vocab, o.Template), vocab: o.Vocab}); c.Only == nil {
+		if *p = (prompts{Builder: prompt.NewBuilder(o.Path, o.Vocab, o.Template, c.GoTemplate), vocab: o.Vocab}); c.Only == nil {
 			return nil
 		}
 		return p.expect(ctx, *c.Only, cmp.Or(o.TrainedContext, plan.MaxContext), planned)

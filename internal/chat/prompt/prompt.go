@@ -2,6 +2,7 @@
 package prompt
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,7 +21,7 @@ import (
 type Builder struct {
 	Path string // of the model, for errors
 	tokenizer
-	source   string // of the template
+	source   string // of the template in the file
 	template *chat.Template
 	broken   error // why a model with a template has none here
 	control  map[llama.Token]bool
@@ -39,8 +40,8 @@ type Prompt struct {
 	rendered *chat.Prompt // nil for a raw prompt
 }
 
-// NewBuilder prepares the model's chat template, if it has one.
-func NewBuilder(path string, vocab *llama.Vocab, source string) *Builder {
+// NewBuilder prepares the model's chat template: the Jinja source in its file or, failing that, Ollama's. Both may be empty.
+func NewBuilder(path string, vocab *llama.Vocab, source string, fallback base.GoTemplate) *Builder {
 	b := &Builder{Path: path, source: source, tokenizer: tokenizer{vocab: vocab}, control: map[llama.Token]bool{}, openers: map[rune]bool{}}
 	if !b.vocab.HasTokenizer() {
 		return b
@@ -49,7 +50,8 @@ func NewBuilder(path string, vocab *llama.Vocab, source string) *Builder {
 	for _, special := range specials {
 		b.control[special.Token] = special.Control
 	}
-	if b.tokenizer = newTokenizer(b.vocab, specials); source == "" {
+	b.tokenizer = newTokenizer(b.vocab, specials)
+	if source = cmp.Or(source, fallback.Source); source == "" {
 		return b
 	}
 	bos, _ := b.vocab.BOS()
@@ -65,7 +67,11 @@ func NewBuilder(path string, vocab *llama.Vocab, source string) *Builder {
 			b.openers[first] = true
 		}
 	}
-	b.template, b.broken = chat.NewTemplate(source, v)
+	if b.source != "" {
+		b.template, b.broken = chat.NewTemplate(source, v)
+	} else {
+		b.template, b.broken = chat.NewGoTemplate(fallback, v)
+	}
 	return b
 }
 

@@ -133,7 +133,7 @@ func (v vocabulary) builder(t testing.TB) *Builder {
 		t.Fatal(err)
 	}
 	t.Cleanup(model.Close)
-	return NewBuilder("", model.Vocab, model.ChatTemplate())
+	return NewBuilder("", model.Vocab, model.ChatTemplate(), base.GoTemplate{})
 }
 
 // hardText has spellings whole and in part, long runs, and stretches that repeat across several windows.

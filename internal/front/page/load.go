@@ -30,6 +30,7 @@ type choice struct {
 
 func (a *App) choose(m local.Model, s settings) (choice, error) {
 	options, err := s.over(a.config.Options)
+	options.GoTemplate = m.Template
 	return choice{m, s, options}, err
 }
 

@@ -26,8 +26,11 @@ func (v Verdict) OnlyContinues() bool { return v.Architecture != "" && !v.HasTem
 
 // Remark says what the user should know of a model that loads, after its name.
 func (v Verdict) Remark() string {
-	if v.OnlyContinues() {
-		return "has no chat template in its file, so it only continues text"
+	switch {
+	case v.OnlyContinues():
+		return "has no chat template, so it only continues text"
+	case v.HasTemplate && !v.HasTools: // any that works can take tools
+		return "has a chat template that BigMoe cannot read, so it cannot chat"
 	}
 	return ""
 }
@@ -37,7 +40,7 @@ func (v Verdict) Remark() string {
 type Inspector struct {
 	Library *Library
 	// Preview reads a model's headers. An error with no fault of the model's must wrap errors.ErrUnsupported.
-	Preview func(ctx context.Context, path string, size int64) (base.Outline, error)
+	Preview func(ctx context.Context, path string, size int64, template base.GoTemplate) (base.Outline, error)
 
 	one   sync.Mutex // a preview at a time
 	known sync.Map   // a Verdict for each stamp
@@ -45,7 +48,7 @@ type Inspector struct {
 
 // Stamp changes whenever a model's files do.
 func (m Model) Stamp() string {
-	var parts []any
+	parts := []any{m.Template}
 	for _, file := range m.Files {
 		if info, err := os.Stat(file); err == nil {
 			parts = append(parts, file, info.Size(), info.ModTime().UnixNano(), info.Mode())
@@ -89,7 +92,7 @@ func (in *Inspector) Inspect(ctx context.Context, m Model) Verdict {
 	stamp := m.Stamp()
 	path, err := in.Library.Locate(m)
 	if err == nil {
-		v.Outline, err = in.Preview(ctx, path, m.Bytes)
+		v.Outline, err = in.Preview(ctx, path, m.Bytes, m.Template)
 	}
 	switch {
 	case ctx.Err() != nil:

@@ -16,6 +16,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bigmoe/bigmoe/internal/base"
 	"github.com/bigmoe/bigmoe/internal/base/size"
 	"github.com/bigmoe/bigmoe/internal/gguf/shardname"
 	"github.com/bigmoe/bigmoe/internal/models/catalog"
@@ -64,6 +65,8 @@ type Model struct {
 	Files []string
 	// System is the system prompt that its owner gives it.
 	System string
+	// Template is the one that Ollama keeps beside its file.
+	Template base.GoTemplate
 
 	parameters []byte // Ollama's, as JSON
 	aliases    []string

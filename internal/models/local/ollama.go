@@ -28,6 +28,8 @@ var (
 	inUnit   = regexp.MustCompile(`(?m)^\s*Environment\s*=.*?(?:"OLLAMA_MODELS=([^"]+)"|\bOLLAMA_MODELS=(?:"([^"]+)"|([^"\s]+)))`)
 	inLog    = regexp.MustCompile(`(?m)msg="server config".* OLLAMA_MODELS:(.+?) OLLAMA_[A-Z_]+:`)
 	blobName = regexp.MustCompile(`^sha256-[0-9a-fA-F]{64}$`)
+	// noTemplate matches what Ollama gives a base model, or one whose prompts its own code makes.
+	noTemplate = regexp.MustCompile(`^\s*(\{\{-?\s*\.Prompt\s*-?\}\})?\s*$`)
 )
 
 // ollamaFolders looks for the system's files under root. Ollama's server seldom has the environment that this
@@ -120,8 +122,15 @@ func (listed manifest) model(dir string) Model {
 			}
 		case "system":
 			m.System = string(readSmall(path))
+		case "template", "prompt":
+			if source := readSmall(path); !noTemplate.Match(source) {
+				m.Template.Source = string(source)
+			}
 		case "params":
+			var lines struct{ Stop []string }
 			m.parameters = readSmall(path)
+			_ = json.Unmarshal(m.parameters, &lines) // a model can chat without them
+			m.Template.Stop = lines.Stop
 		case "adapter":
 			unsupported = "Ollama applies a LoRA adapter to it, which BigMoe does not; run the model that it was made from"
 		case "tensor":

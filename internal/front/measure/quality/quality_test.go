@@ -57,7 +57,7 @@ func stockChances(t *testing.T, path string, used, n int) (chances [][]float64, 
 	e, err := engine.Open(t.Context(), path, engine.Config{
 		Request: plan.Request{Stock: true, Threads: 1, Context: n + 1}, Lossy: base.Lossy{ExpertsUsed: used},
 		Outlined: func(o engine.Outline, _ *plan.Request) (err error) {
-			p, err = prompt.NewBuilder(o.Path, o.Vocab, "").Text(t.Context(), Sample, len(Sample)+1)
+			p, err = prompt.NewBuilder(o.Path, o.Vocab, "", base.GoTemplate{}).Text(t.Context(), Sample, len(Sample)+1)
 			return err
 		},
 	})

@@ -151,7 +151,7 @@ func (s *scorer) tokenize(ctx context.Context, model engine.Outline) error {
 		return nil
 	}
 	const longToken = 32 // bytes; the rest of a long text need not be tokenized
-	p, err := prompt.NewBuilder(model.Path, model.Vocab, "").Text(ctx, cmp.Or(s.text[:min(len(s.text), longToken*s.limit)], " "), s.limit+1)
+	p, err := prompt.NewBuilder(model.Path, model.Vocab, "", base.GoTemplate{}).Text(ctx, cmp.Or(s.text[:min(len(s.text), longToken*s.limit)], " "), s.limit+1)
 	if err != nil {
 		return err
 	}
