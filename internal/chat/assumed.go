@@ -20,10 +20,20 @@ const (
 	lfmOpener   = "<|tool_call_start|>"
 )
 
+// told returns the start of a prompt that offers tools.
+func (l *learner) told() string {
+	told := unmarked(l.render(conversation{tools: probeTools(), turns: []turn{{role: "user", content: probeUser}}}))
+	return told[:min(len(told), 4*maxProbed)]
+}
+
+// lacksToldList reports whether the template asks for a list of calls but writes none, as Ollama's for Granite 3 does. The model does as it is told.
+func (l *learner) lacksToldList() bool {
+	return !strings.Contains(l.calls.open, "[") && toldList.MatchString(l.told())
+}
+
 // assumeCalls takes the syntax that the template tells the model of or, failing that, the one that most models know.
 func (l *learner) assumeCalls() {
-	told := unmarked(l.render(conversation{tools: probeTools(), turns: []turn{{role: "user", content: probeUser}}}))
-	told = told[:min(len(told), 4*maxProbed)]
+	told := l.told()
 	s := &syntax{head: plainOpener + "\n" + namedJSON, tail: "}\n</tool_call>", between: "\n"}
 	l.noCalls, l.bridge = true, "\n"
 	if found := toldTags.FindStringSubmatch(told); found != nil {

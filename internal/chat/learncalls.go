@@ -82,7 +82,7 @@ func (l *learner) learnCalls() bool {
 		for _, null := range []bool{false, true} {
 			for _, ids := range []idShape{anyID, namedID} {
 				l.argumentsAsText, l.nullContent, l.ids = asText, null, ids
-				if l.tryCalls() {
+				if l.tryCalls() && !l.lacksToldList() {
 					l.learnIDs()
 					return true
 				}

@@ -94,6 +94,14 @@ func TestGoTemplatesCallTools(t *testing.T) {
 	}
 }
 
+func TestAToldListOfCallsWinsOverTheWrittenOnes(t *testing.T) {
+	template := goTemplate(t, "{{ if .Tools }}Write <|call|> followed by a JSON list.{{ end }}"+strings.NewReplacer("<tool_call>", "<|call|>", "</tool_call>", "").Replace(goMessages))
+	parser := template.NewParser(render(t, template, Request{Messages: ask("?"), Tools: weather}), nil)
+	if reply := parse(t, parser, []string{`<tool_call>[{"arguments":{"city":"Oslo"}, "name":"weather"}]`}); len(reply.ToolCalls) != 1 {
+		t.Errorf("got %+v", reply)
+	}
+}
+
 func TestGoTemplatesStopsEndTheTurn(t *testing.T) {
 	template := goTemplate(t, `USER: {{ .Prompt }}<|a|>{{ .Response }}<|done|><|e|>`, "USER:", "<|done|>")
 	for _, c := range []struct {
