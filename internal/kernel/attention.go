@@ -11,7 +11,7 @@ import (
 //
 // ggml takes each head through the whole context alone, one position at a time.
 // Here the heads that share keys and values take a span of positions together,
-// so those are fetched and widened once, and each step is a loop of its own.
+// so those are fetched once, and each step is a loop of its own.
 // Every head still sees ggml's operations in ggml's order.
 type Attention struct {
 	name string
@@ -20,8 +20,8 @@ type Attention struct {
 	fromHalf func(half uint16) float32
 	// widen converts one row of halves for each position, leaves padding floats after each, and prefetches the rows that follow.
 	widen func(out *float32, rows unsafe.Pointer, stride int, positions []int32, cols, padding int)
-	// score multiplies a query by a multiple of four keys.
-	score func(out, query, keys *float32, n, cols int)
+	// score multiplies each of a group's queries by the keys at its first n positions. The heads' scores go in its weights, room apart.
+	score func(g *group, n, room int)
 	// mix adds values to a head's sums, which it rounds to halves after each. A negative
 	// weight marks a new highest score: it scales the sums, and its value counts once.
 	// Meanwhile it prefetches cols bytes from ahead on for each value, stride bytes apart.
@@ -71,7 +71,7 @@ const (
 
 	mostHeads = 16  // that go through the context together
 	span      = 256 // positions between calls of ggml's exponential
-	strip     = 16  // positions that are widened at a time, and stay in the first-level cache
+	strip     = 16  // positions whose values are widened at a time, and stay in the first-level cache
 )
 
 // attends reports whether node is the plain attention, over halves, that Attention or promptAttention computes.
@@ -116,7 +116,7 @@ type group struct {
 type attentionSpace struct {
 	weights   [mostHeads * span]float32
 	bias      [span]float32
-	positions [span + strip]int32 // widen reads a strip ahead
+	positions [span + strip]int32 // the loops prefetch a strip ahead
 	rises     [mostHeads * span]int32
 	unsure    [mostHeads * span / 64]uint64
 	exponents [mostHeads * span]float32

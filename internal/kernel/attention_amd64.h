@@ -1,12 +1,16 @@
 // The loops of Attention for either instruction set; attention.go has their contracts.
 //
-// widen turns a strip of keys or values from halves into rows of floats. score multiplies a head's query by those keys.
-// Go turns the scores into weights, and mix adds each value, times its weight, to the head's sums.
+// score multiplies the heads' queries by keys, and Go turns the scores into weights. widen turns a strip of values from
+// halves into rows of floats, and mix adds each, times its weight, to a head's sums.
 
 #include "common_amd64.h"
 
+// FOUR_VECTORS(F) and its like call F(n, v, h) for vector registers in order. h is the low half of v.
+#define EIGHT_VECTORS(F) FOUR_VECTORS(F); NEXT_FOUR_VECTORS(F)
+#define FOURTEEN_VECTORS(F) EIGHT_VECTORS(F); NEXT_SIX_VECTORS(F)
+
 #define rOut DI
-#define rCols DX // in bytes, except in widen
+#define rCols DX // in bytes when mixing
 #define rCount CX
 #define rAt AX   // the innermost loop's place
 
@@ -15,8 +19,7 @@
 #define rRow R9
 #define rLaterRow R10 // is prefetched a strip before its use
 #define rPadding R11
-#define vFirst EITHER(Y0, Z0)
-#define vSecond EITHER(Y1, Z1)
+#define WIDEN(n, v, h) VCVTPH2PS (n*VECTOR/2)(rRow)(rAt*2), v; VMOVUPS v, (n*VECTOR)(rOut)
 TEXT EITHER(·widenAVX2, ·widenAVX512)(SB), NOSPLIT, $0-64
 	MOVQ out+0(FP), rOut
 	MOVQ rows+8(FP), rRows
@@ -29,11 +32,10 @@ row:
 	MOVLQSX (4*const_strip)(rPositions), rLaterRow; IMULQ stride+16(FP), rLaterRow; ADDQ rRows, rLaterRow
 	XORL rAt, rAt
 vectors:
-	PREFETCHT0 (rLaterRow)(rAt*2)
-	VCVTPH2PS (rRow)(rAt*2), vFirst; VCVTPH2PS (VECTOR/2)(rRow)(rAt*2), vSecond
-	VMOVUPS vFirst, (rOut); VMOVUPS vSecond, VECTOR(rOut)
-	ADDQ $(2*VECTOR), rOut
-	ADDQ $(VECTOR/2), rAt
+	PREFETCHT0 (rLaterRow)(rAt*2); PREFETCHT0 64(rLaterRow)(rAt*2)
+	EITHER(EIGHT_VECTORS(WIDEN), FOUR_VECTORS(WIDEN))
+	ADDQ $(4*const_headUnit), rOut
+	ADDQ $const_headUnit, rAt
 	CMPQ rAt, rCols
 	JNE vectors
 	LEAQ (rOut)(rPadding*4), rOut
@@ -43,54 +45,80 @@ vectors:
 	VZEROUPPER
 	RET
 
-// ggml deals a key's vectors out to four sums, and adds the first and third before the second and fourth.
-// PAIR makes one such addition for four keys. KEYS(F, at) calls F(i, key, sum, other, at) for the i-th.
-#define rQuery SI
-#define rKey0 R8
-#define rKey1 R9
-#define rKey2 R10
-#define rKey3 R11
-#define vQuery EITHER(Y12, Z12)
-#define vOtherQuery EITHER(Y13, Z13)
-#define CLEAR_SUM(i, key, sum, other, at) VXORPS sum, sum, sum
-#define CLEAR_OTHER(i, key, sum, other, at) VXORPS other, other, other
-#define ADD_KEY(i, key, sum, other, at) \
-	VFMADD231PS (at)(key)(rAt*1), vQuery, sum; VFMADD231PS (at+2*VECTOR)(key)(rAt*1), vOtherQuery, other
-#define ADD_OTHER(i, key, sum, other, at) VADDPS other, sum, sum
-#define PAIR(KEYS, ADD, at, label) \
-	KEYS(CLEAR_SUM, 0); KEYS(CLEAR_OTHER, 0); \
+// FOUR_PRODUCTS leaves four dot products in X0. The delta net uses it too. STEP(a, b, c, d, at) adds to each
+// one vector's products, from at columns after rAt. ggml deals the vectors out to four sums, and adds the first
+// and third before the second and fourth.
+#define LANES (VECTOR/4)
+#define CLEAR(a, b, c, d) VXORPS a, a, a; VXORPS b, b, b; VXORPS c, c, c; VXORPS d, d, d
+#define TWO_SUMS(STEP, a, b, c, d, at, label) \
+	CLEAR(a, b, c, d); CLEAR(V8, V9, V10, V11); \
 	XORL rAt, rAt; \
 label: \
-	VMOVUPS (at)(rQuery)(rAt*1), vQuery; VMOVUPS (at+2*VECTOR)(rQuery)(rAt*1), vOtherQuery; \
-	KEYS(ADD, at); \
-	ADDQ $(4*VECTOR), rAt; \
+	STEP(a, b, c, d, at); STEP(V8, V9, V10, V11, (at+2*LANES)); \
+	ADDQ $(4*LANES), rAt; \
 	CMPQ rAt, rCols; \
 	JNE label; \
-	KEYS(ADD_OTHER, 0)
+	VADDPS V8, a, a; VADDPS V9, b, b; VADDPS V10, c, c; VADDPS V11, d, d
+#define FOUR_PRODUCTS(STEP) \
+	TWO_SUMS(STEP, V0, V1, V2, V3, 0, even); TWO_SUMS(STEP, V4, V5, V6, V7, LANES, odd); \
+	VADDPS V4, V0, V0; VADDPS V5, V1, V1; VADDPS V6, V2, V2; VADDPS V7, V3, V3; \
+	SUM_PRODUCTS
 
-// SCORES multiplies the query by each key, with ADD for every two of its vectors. The delta net uses it too.
-#define SCORES(ADD) \
-	SETUP_SCORES; \
-	SHLQ $2, rCols; \
-four: \
-	LEAQ (rKey0)(rCols*1), rKey1; LEAQ (rKey0)(rCols*2), rKey2; LEAQ (rKey1)(rCols*2), rKey3; \
-	PAIR(FIRST_AND_THIRD, ADD, 0, even); \
-	PAIR(SECOND_AND_FOURTH, ADD, VECTOR, odd); \
-	STORE_SCORES; \
-	LEAQ (rKey0)(rCols*4), rKey0; \
-	ADDQ $16, rOut; \
-	SUBQ $4, rCount; \
-	JGT four; \
-	VZEROUPPER; \
-	RET
+// score takes two keys at a time through the heads, two at a time, so that each load and each widening serves twice.
+#define rQuery SI
+#define rNextQuery BX
+#define rKey R9
+#define rNextKey R10
+#define rScores R11 // the head's
+#define rRoom R12
+#define rHeads R13  // left
+#define vKey EITHER(Y12, Z12)
+#define vNextKey EITHER(Y13, Z13)
+#define vQuery EITHER(Y14, Z14)
+#define LOCATE(at, key) MOVLQSX (4*(at))(rPositions), key; IMULQ stride+24(FP), key; ADDQ keys+16(FP), key
+#define BOTH_KEYS(query, a, b, at) VMOVUPS (4*at)(query)(rAt*4), vQuery; VFMADD231PS vKey, vQuery, a; VFMADD231PS vNextKey, vQuery, b
+#define TWO_BY_TWO(a, b, c, d, at) \
+	VCVTPH2PS (2*at)(rKey)(rAt*2), vKey; VCVTPH2PS (2*at)(rNextKey)(rAt*2), vNextKey; \
+	BOTH_KEYS(rQuery, a, b, at); BOTH_KEYS(rNextQuery, c, d, at)
 
-TEXT EITHER(·scoreAVX2, ·scoreAVX512)(SB), NOSPLIT, $0-40
+TEXT EITHER(·scoreAVX2, ·scoreAVX512)(SB), NOSPLIT, $0-80
+	SETUP_PRODUCTS
 	MOVQ out+0(FP), rOut
-	MOVQ query+8(FP), rQuery
-	MOVQ keys+16(FP), rKey0
-	MOVQ n+24(FP), rCount
-	MOVQ cols+32(FP), rCols
-	SCORES(ADD_KEY)
+	MOVQ positions_base+32(FP), rPositions
+	MOVQ positions_len+40(FP), rCount
+	MOVQ room+64(FP), rRoom
+	MOVQ cols+72(FP), rCols
+twoKeys:
+	LOCATE(const_strip-2, rKey); LOCATE(const_strip-1, rNextKey)
+	XORL rAt, rAt
+fetch:
+	LINES2(PREFETCHT0, 0, rKey); LINES2(PREFETCHT0, 0, rNextKey)
+	ADDQ $(2*const_headUnit), rKey; ADDQ $(2*const_headUnit), rNextKey
+	ADDQ $const_headUnit, rAt
+	CMPQ rAt, rCols
+	JNE fetch
+	LOCATE(0, rKey); LOCATE(1, rNextKey)
+	CMPQ rCount, $1
+	CMOVQEQ rKey, rNextKey // a last key stands for both
+	MOVQ queries+8(FP), rQuery
+	MOVQ heads+56(FP), rHeads
+	MOVQ rOut, rScores
+twoHeads:
+	LEAQ (rQuery)(rCols*4), rNextQuery
+	CMPQ rHeads, $1
+	CMOVQEQ rQuery, rNextQuery // and so does a last head
+	FOUR_PRODUCTS(TWO_BY_TWO)
+	VMOVQ X0, (rScores); VMOVHPS X0, (rScores)(rRoom*4)
+	LEAQ (rScores)(rRoom*8), rScores
+	LEAQ (rQuery)(rCols*8), rQuery
+	SUBQ $2, rHeads
+	JGT twoHeads
+	ADDQ $8, rOut
+	ADDQ $8, rPositions
+	SUBQ $2, rCount
+	JGT twoKeys
+	VZEROUPPER
+	RET
 
 #define rValues SI  // the columns at hand of the first value
 #define rValue R9   // and of the one at hand
@@ -104,7 +132,7 @@ TEXT EITHER(·scoreAVX2, ·scoreAVX512)(SB), NOSPLIT, $0-40
 #define xSpare X15
 #define vSpare EITHER(Y15, Z15)
 
-// SUMS(F) calls F(n, v, h) for each vector of sums that is in a register, and REST(F) for the others. h is the low half of v.
+// SUMS(F) calls F(n, v, h) for each vector of sums that is in a register, and REST(F) for the others.
 // Rounding takes so long that it needs a dozen sums under way to keep the processor busy.
 #define LOAD_SUM(n, v, h) VMOVUPS (n*VECTOR)(rOut), v
 #define STORE_SUM(n, v, h) VMOVUPS v, (n*VECTOR)(rOut)
@@ -112,8 +140,6 @@ TEXT EITHER(·scoreAVX2, ·scoreAVX512)(SB), NOSPLIT, $0-40
 #define ADD_VALUE(n, v, h) VFMADD231PS (n*VECTOR)(rValue), vWeight, v; ROUND(v, h)
 #define SCALE_AND_ADD(n, v, h) VMULPS vWeight, v, v; ROUND(v, h); VADDPS (n*VECTOR)(rValue), v, v; ROUND(v, h)
 #define IN_MEMORY(F, n) LOAD_SUM(n, vSpare, 0); F(n, vSpare, EITHER(X15, Y15)); STORE_SUM(n, vSpare, 0)
-#define EIGHT_SUMS(F) FOUR_SUMS(F); NEXT_FOUR_SUMS(F)
-#define FOURTEEN_SUMS(F) EIGHT_SUMS(F); NEXT_SIX_SUMS(F)
 #define NONE(F)
 #define LAST_TWO(F) IN_MEMORY(F, 14); IN_MEMORY(F, 15)
 
@@ -169,14 +195,14 @@ TEXT EITHER(·mixAVX2, ·mixAVX512)(SB), NOSPLIT, $8-80
 columns:
 	CMPQ rLeft, $(16*VECTOR)
 	JLT fewer
-	COLUMNS(FOURTEEN_SUMS, LAST_TWO, 16*VECTOR, value16, usual16, next16)
+	COLUMNS(FOURTEEN_VECTORS, LAST_TWO, 16*VECTOR, value16, usual16, next16)
 fewer:
 	CMPQ rLeft, $(4*VECTOR)
 	JLT done
 	JEQ four
-	COLUMNS(EIGHT_SUMS, NONE, 8*VECTOR, value8, usual8, next8)
+	COLUMNS(EIGHT_VECTORS, NONE, 8*VECTOR, value8, usual8, next8)
 four:
-	COLUMNS(FOUR_SUMS, NONE, 4*VECTOR, value4, usual4, next4)
+	COLUMNS(FOUR_VECTORS, NONE, 4*VECTOR, value4, usual4, next4)
 done:
 	MOVL soFar-4(SP), AX; MOVL AX, (rTotal)
 	VZEROUPPER
@@ -204,6 +230,6 @@ TEXT EITHER(·mixTwoAVX2, ·mixTwoAVX512)(SB), NOSPLIT, $0-88
 	FIRST_VALUE
 	CMPQ rCols, $(4*VECTOR)
 	JEQ four
-	TWO_HEADS(EIGHT_SUMS, NEXT_SIX_SUMS, LAST_TWO, 8*VECTOR, value8, usual8, next8, usualToo8, nextToo8)
+	TWO_HEADS(EIGHT_VECTORS, NEXT_SIX_VECTORS, LAST_TWO, 8*VECTOR, value8, usual8, next8, usualToo8, nextToo8)
 four:
-	TWO_HEADS(FOUR_SUMS, NEXT_FOUR_SUMS, NONE, 4*VECTOR, value4, usual4, next4, usualToo4, nextToo4)
+	TWO_HEADS(FOUR_VECTORS, NEXT_FOUR_VECTORS, NONE, 4*VECTOR, value4, usual4, next4, usualToo4, nextToo4)

@@ -15,7 +15,7 @@ func TestAttentionOfAnotherBuildStepsAside(t *testing.T) {
 		others := map[string]*Attention{"floats": floatAttention(a.fusesSinks)}
 		if llama.SVEBytes() > 0 {
 			others["halves"] = new(*a)
-			others["halves"].score = scoreHalves
+			others["halves"].score = scoring(scoreHalves)
 		}
 		for name, other := range others {
 			if prove(tokenForm{64, 64}, []Operation{other}) != nil {

@@ -2,21 +2,17 @@
 
 #define EITHER(avx2, avx512) avx2
 
-#define FIRST_AND_THIRD(F, at) F(0, rKey0, Y0, Y8, at); F(1, rKey1, Y1, Y9, at); F(2, rKey2, Y2, Y10, at); F(3, rKey3, Y3, Y11, at)
-#define SECOND_AND_FOURTH(F, at) F(0, rKey0, Y4, Y8, at); F(1, rKey1, Y5, Y9, at); F(2, rKey2, Y6, Y10, at); F(3, rKey3, Y7, Y11, at)
-#define FOUR_SUMS(F) F(0, Y0, X0); F(1, Y1, X1); F(2, Y2, X2); F(3, Y3, X3)
-#define NEXT_FOUR_SUMS(F) F(4, Y4, X4); F(5, Y5, X5); F(6, Y6, X6); F(7, Y7, X7)
-#define NEXT_SIX_SUMS(F) F(8, Y8, X8); F(9, Y9, X9); F(10, Y10, X10); F(11, Y11, X11); F(12, Y12, X12); F(13, Y13, X13)
+#define FOUR_VECTORS(F) F(0, Y0, X0); F(1, Y1, X1); F(2, Y2, X2); F(3, Y3, X3)
+#define NEXT_FOUR_VECTORS(F) F(4, Y4, X4); F(5, Y5, X5); F(6, Y6, X6); F(7, Y7, X7)
+#define NEXT_SIX_VECTORS(F) F(8, Y8, X8); F(9, Y9, X9); F(10, Y10, X10); F(11, Y11, X11); F(12, Y12, X12); F(13, Y13, X13)
 
-// STORE_SCORES adds each key's two sums, then the halves of that, and then neighbours twice.
-#define SETUP_SCORES
+// SUM_PRODUCTS adds the halves of each of V0 to V3, and then neighbours twice.
+#define SETUP_PRODUCTS
 #define FOLD(a, b) VPERM2F128 $0x20, b, a, Y4; VPERM2F128 $0x31, b, a, a; VADDPS Y4, a, a
-#define STORE_SCORES \
-	VADDPS Y4, Y0, Y0; VADDPS Y5, Y1, Y1; VADDPS Y6, Y2, Y2; VADDPS Y7, Y3, Y3; \
+#define SUM_PRODUCTS \
 	FOLD(Y0, Y2); FOLD(Y1, Y3); \
 	VHADDPS Y1, Y0, Y0; VHADDPS Y0, Y0, Y0; \
-	VPERMPD $0x08, Y0, Y0; \
-	VMOVUPS X0, (rOut)
+	VPERMPD $0x08, Y0, Y0
 
 #include "attention_amd64.h"
 #include "delta_amd64.h"

@@ -10,6 +10,18 @@
 #include "blocks.h"
 
 #define VECTOR EITHER(32, 64) // bytes
+#define V0 EITHER(Y0, Z0)
+#define V1 EITHER(Y1, Z1)
+#define V2 EITHER(Y2, Z2)
+#define V3 EITHER(Y3, Z3)
+#define V4 EITHER(Y4, Z4)
+#define V5 EITHER(Y5, Z5)
+#define V6 EITHER(Y6, Z6)
+#define V7 EITHER(Y7, Z7)
+#define V8 EITHER(Y8, Z8)
+#define V9 EITHER(Y9, Z9)
+#define V10 EITHER(Y10, Z10)
+#define V11 EITHER(Y11, Z11)
 
 // AHEAD is how many bytes before their use weights are prefetched. A prefetch
 // may point past the weights; a load never does.

@@ -14,15 +14,6 @@
 #define TILE_EXTRA(j) ((11+j)*PAIR)
 #define TILE_SIZE (const_tileBlockPairs*PAIR)
 
-#define V0 EITHER(Y0, Z0)
-#define V1 EITHER(Y1, Z1)
-#define V2 EITHER(Y2, Z2)
-#define V3 EITHER(Y3, Z3)
-#define V4 EITHER(Y4, Z4)
-#define V5 EITHER(Y5, Z5)
-#define V6 EITHER(Y6, Z6)
-#define V7 EITHER(Y7, Z7)
-
 #define rTile DI   // the block
 #define rBlocks CX // left
 

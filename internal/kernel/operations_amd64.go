@@ -22,18 +22,26 @@ func (tokenForm) candidates() (found []Operation) {
 			a := Attention{round: roundToHalves, fromHalf: fromHalf, lower: lower, nearestExp: exp, blend: blend, fusesSinks: fuses.sinks}
 			if wideFloats() {
 				wide := a
-				wide.name, wide.widen, wide.score, wide.narrowHead = "avx512", widenAVX512, scoreAVX512, 128
+				wide.name, wide.widen, wide.score, wide.narrowHead = "avx512", widenAVX512, scoring(scoreAVX512), 128
 				wide.mix, wide.mixTwo = mixing(mixAVX512, fuses.totals), mixingTwo(mixTwoAVX512, fuses.totals)
 				found = append(found, &wide)
 			}
 			if avx2.present {
-				a.name, a.widen, a.score, a.narrowHead = "avx2", widenAVX2, scoreAVX2, 64
+				a.name, a.widen, a.score, a.narrowHead = "avx2", widenAVX2, scoring(scoreAVX2), 64
 				a.mix, a.mixTwo = mixing(mixAVX2, fuses.totals), mixingTwo(mixTwoAVX2, fuses.totals)
 				found = append(found, &a)
 			}
 		}
 	}
 	return found
+}
+
+// scoring makes a score of a loop that takes the keys where they lie. It rounds the heads and the positions up to even numbers.
+func scoring(score func(out, queries *float32, keys unsafe.Pointer, stride int, positions []int32, heads, room, cols int)) func(*group, int, int) {
+	return func(g *group, n, room int) {
+		k := g.node.Src[1]
+		score(&g.weights[0], &g.queries[0], k.Row(0, g.kv), int(k.NB[1]), g.positions[:n], g.heads, room, g.keyCols)
+	}
 }
 
 func mixingTwo(
@@ -82,8 +90,8 @@ func fromHalf(half uint16) float32
 func blend(sums, others []float32, keep, add float32)
 func widenAVX512(out *float32, rows unsafe.Pointer, stride int, positions []int32, cols, padding int)
 func widenAVX2(out *float32, rows unsafe.Pointer, stride int, positions []int32, cols, padding int)
-func scoreAVX512(out, query, keys *float32, n, cols int)
-func scoreAVX2(out, query, keys *float32, n, cols int)
+func scoreAVX512(out, queries *float32, keys unsafe.Pointer, stride int, positions []int32, heads, room, cols int)
+func scoreAVX2(out, queries *float32, keys unsafe.Pointer, stride int, positions []int32, heads, room, cols int)
 func mixAVX512(sums, total, values *float32, weights []float32, cols int, ahead uintptr, stride int, fusedOne, laterOne float32)
 func mixAVX2(sums, total, values *float32, weights []float32, cols int, ahead uintptr, stride int, fusedOne, laterOne float32)
 func mixTwoAVX512(sums, total, values *float32, weights []float32, cols int, ahead uintptr, stride int, fusedOne, laterOne float32, room int)
@@ -94,9 +102,9 @@ func highestAVX512(highest, scores, bias *float32, scale float32)
 func highestAVX2(highest, scores, bias *float32, scale float32)
 func weighAVX512(total, scores, highest, keep *float32)
 func weighAVX2(total, scores, highest, keep *float32)
-func decayAVX512(out, key, state *float32, n, cols int, factor float32)
-func decayAVX2(out, key, state *float32, n, cols int, factor float32)
-func updateAVX512(deltas, query, state *float32, n, cols int, key *float32)
-func updateAVX2(deltas, query, state *float32, n, cols int, key *float32)
+func decayAVX512(out, query, state *float32, n, cols int, factor float32)
+func decayAVX2(out, query, state *float32, n, cols int, factor float32)
+func updateAVX512(out, query, state *float32, n, cols int, key *float32)
+func updateAVX2(out, query, state *float32, n, cols int, key *float32)
 func convolveFused(out, rows *float32, stride int, weights *float32)
 func convolveRounded(out, rows *float32, stride int, weights *float32)

@@ -21,10 +21,10 @@ func (tokenForm) candidates() (found []Operation) {
 		a := floatAttention(fuses.sinks)
 		a.mix = mixing(mixFloats, fuses.totals)
 		if llama.ComputesInHalves() {
-			a.round, a.widen, a.score, a.mix, a.widenSums = packHalves, locateRows, scoreHalves, mixing(mixHalves, fuses.totals), unpackHalves
+			a.round, a.widen, a.score, a.mix, a.widenSums = packHalves, locateRows, scoring(scoreHalves), mixing(mixHalves, fuses.totals), unpackHalves
 		}
 		if sve > 0 {
-			a.round, a.widen, a.score, a.mix, a.widenSums = packHalves, locateRows, scoreAsSVE, mixing(mixHalves, fuses.totals), unpackHalves
+			a.round, a.widen, a.score, a.mix, a.widenSums = packHalves, locateRows, scoring(scoreAsSVE), mixing(mixHalves, fuses.totals), unpackHalves
 		}
 		found = append(found, a)
 	}
@@ -34,6 +34,19 @@ func (tokenForm) candidates() (found []Operation) {
 		found = append(found, a)
 	}
 	return found
+}
+
+// scoring makes a score of a loop that multiplies one query by a multiple of four keys, which widen has readied.
+func scoring(score func(out, query, keys *float32, n, cols int)) func(*group, int, int) {
+	return func(g *group, n, room int) {
+		k := g.node.Src[1]
+		for at := 0; at < n; at += strip {
+			g.widen(&g.widened[0], k.Row(0, g.kv), int(k.NB[1]), g.positions[at:min(at+strip, n)], g.keyCols, 0)
+			for h := range g.heads {
+				score(&g.weights[h*room+at], &g.queries[h*g.keyCols], &g.widened[0], strip, g.keyCols)
+			}
+		}
+	}
 }
 
 // blendWithFastMath fuses the other product of values' sums, as Clang does with the flags of llama.cpp's build for Windows.
@@ -49,7 +62,7 @@ func blendWithFastMath(sums, others []float32, keep, add float32) {
 // The exponential is left to the C library, whose scalar code is about as fast as two lanes of doubles would be.
 func floatAttention(fusesSinks bool) *Attention {
 	return &Attention{
-		name: "neon", round: roundToHalves, widen: widenRows, score: scoreFloats, mix: mixing(mixFloats, true), lower: lower, blend: blend,
+		name: "neon", round: roundToHalves, widen: widenRows, score: scoring(scoreFloats), mix: mixing(mixFloats, true), lower: lower, blend: blend,
 		fromHalf: func(half uint16) float32 { return widenHalf(int(half)) }, fusesSinks: fusesSinks,
 	}
 }

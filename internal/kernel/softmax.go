@@ -59,12 +59,7 @@ func (g *group) add(s *softmax, n int) {
 		g.positions[n+i] = g.positions[n-1] + 1 + int32(i)
 	}
 	keys, keyStride, values, valueStride := k.Row(0, g.kv), int(k.NB[1]), v.Row(0, g.kv), int(v.NB[1])
-	for at := 0; at < n; at += strip {
-		g.widen(&g.widened[0], keys, keyStride, g.positions[at:min(at+strip, n)], g.keyCols, 0)
-		for h := range g.heads {
-			g.score(&g.weights[h*room+at], &g.queries[h*g.keyCols], &g.widened[0], strip, g.keyCols)
-		}
-	}
+	g.score(g, n, room)
 	g.weigh(s, n, room)
 	for at := 0; at < n; at += strip {
 		some := g.positions[at:min(at+strip, n)]
