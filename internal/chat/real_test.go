@@ -7,6 +7,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/bigmoe/bigmoe/internal/sys/testenv"
 )
 
 // outsideFolder may name more real templates, with Python's renderings of them. No test needs it.
@@ -36,11 +38,7 @@ func moduleTemplate(t *testing.T, file string) string {
 	if err == nil {
 		data, err = os.ReadFile(filepath.Join(strings.TrimSpace(string(dir)), "testdata", "templates", file))
 	}
-	if err != nil && os.Getenv("CI") == "" {
-		t.Skip("the Jinja module's test data is missing:", err)
-	} else if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Need(t, err)
 	return string(data)
 }
 

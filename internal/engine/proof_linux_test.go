@@ -14,13 +14,12 @@ import (
 	"github.com/bigmoe/bigmoe/internal/gguf/synth/synthtest"
 	"github.com/bigmoe/bigmoe/internal/llama"
 	"github.com/bigmoe/bigmoe/internal/llama/dist"
+	"github.com/bigmoe/bigmoe/internal/sys/testenv"
 )
 
 // shimmed returns a folder with the loaded llama.cpp behind testdata/shim.c.
 func shimmed(t *testing.T) string {
-	if _, err := exec.LookPath("cc"); err != nil && os.Getenv("CI") == "" {
-		t.Skip("needs a C compiler")
-	}
+	testenv.Program(t, "cc")
 	lib, dir := llama.Loaded(), t.TempDir()
 	home := filepath.Dir(lib.Llama)
 	for _, pattern := range []string{home + "/libggml*", home + "/ld-linux*", home + "/runtime", lib.Backends + "/libggml-cpu*"} {

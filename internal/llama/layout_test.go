@@ -4,7 +4,6 @@ import (
 	"flag"
 	"fmt"
 	"maps"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -14,6 +13,7 @@ import (
 	"github.com/bigmoe/bigmoe/internal/llama"
 	"github.com/bigmoe/bigmoe/internal/llama/llamatest"
 	"github.com/bigmoe/bigmoe/internal/llama/release"
+	"github.com/bigmoe/bigmoe/internal/sys/testenv"
 )
 
 func TestMain(m *testing.M) { llamatest.Main(m) }
@@ -30,9 +30,7 @@ func headers(t *testing.T) (version string, includes []string) {
 }
 
 func TestLayoutMatchesHeaders(t *testing.T) {
-	if _, err := exec.LookPath("cc"); err != nil && os.Getenv("CI") == "" {
-		t.Skip("needs a C compiler")
-	}
+	testenv.Program(t, "cc")
 	version, includes := headers(t)
 	layout := llama.Layout()
 	if i := slices.IndexFunc(release.Known, func(r release.Release) bool { return release.Compare(r.Llama, version) == 0 }); i >= 0 {

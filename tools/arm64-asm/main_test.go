@@ -2,20 +2,15 @@ package main
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/bigmoe/bigmoe/internal/sys/testenv"
 )
 
-func needAssembler(t *testing.T) {
-	if _, err := exec.LookPath(assembler); err != nil && os.Getenv("CI") == "" {
-		t.Skip("needs Debian's llvm-19")
-	}
-}
-
 func TestTheKernelsAreCurrent(t *testing.T) {
-	needAssembler(t)
+	testenv.Program(t, assembler)
 	const dir = "../../internal/kernel"
 	files, err := generate(dir)
 	if err != nil {
@@ -33,7 +28,7 @@ func TestTheKernelsAreCurrent(t *testing.T) {
 }
 
 func generateOne(t *testing.T, body string) (string, error) {
-	needAssembler(t)
+	testenv.Program(t, assembler)
 	dir := t.TempDir()
 	if err := os.Mkdir(filepath.Join(dir, "arm64"), 0o755); err != nil {
 		t.Fatal(err)

@@ -6,23 +6,14 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/bigmoe/bigmoe/internal/llama/release"
+	"github.com/bigmoe/bigmoe/internal/sys/testenv"
 )
-
-func need(t *testing.T, err error) {
-	t.Helper()
-	if err != nil && os.Getenv("CI") != "" {
-		t.Fatal(err)
-	} else if err != nil {
-		t.Skip(err)
-	}
-}
 
 func TestDebianMirrors(t *testing.T) {
 	got := debianMirrors(`https://vendor.example/linux/debian/ stable
@@ -53,8 +44,7 @@ func TestDebianVersions(t *testing.T) {
 // withAptSources makes apt see a machine that has only the given source, lists that were never
 // updated, a hook, and a careless configuration.
 func withAptSources(t *testing.T, sources string) (hookRan func() bool) {
-	_, err := exec.LookPath("apt-get")
-	need(t, err)
+	testenv.Program(t, "apt-get")
 	dir := t.TempDir()
 	check(os.WriteFile(dir+"/sources.list", []byte(sources), 0o644))
 	check(os.WriteFile(dir+"/config", fmt.Appendf(nil, `Dir::Etc "%[1]s"; Dir::State "%[1]s"; Dir::Cache "%[1]s";

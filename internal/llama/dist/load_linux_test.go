@@ -15,6 +15,7 @@ import (
 
 	"github.com/bigmoe/bigmoe/internal/llama"
 	"github.com/bigmoe/bigmoe/internal/llama/release"
+	"github.com/bigmoe/bigmoe/internal/sys/testenv"
 )
 
 // A report is what a process sees after loading the real llama.cpp.
@@ -62,7 +63,7 @@ func reportOf(cmd *exec.Cmd) (r report) {
 // realDebian returns the install in the user's own cache, and makes children choose it.
 func realDebian(t *testing.T) string {
 	dir, err := debianLibraries.ensure(t.Context(), Options{})
-	need(t, err)
+	testenv.Need(t, err)
 	t.Setenv("BIGMOE_LLAMA_SOURCE", "debian")
 	t.Setenv("BIGMOE_LLAMA_DIR", "")
 	return dir

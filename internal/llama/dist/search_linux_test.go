@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/bigmoe/bigmoe/internal/llama/release"
+	"github.com/bigmoe/bigmoe/internal/sys/testenv"
 )
 
 // fakeBuild imitates a llama.cpp with copies of a small system library that end in the given
@@ -213,8 +214,7 @@ func TestLinkedBackendsAreLoadedFirst(t *testing.T) {
 }
 
 func TestMissingOpenMPNamesItsPackage(t *testing.T) {
-	cc, err := exec.LookPath("cc")
-	need(t, err)
+	cc := testenv.Program(t, "cc")
 	dir, elsewhere := folderOf(t, goodBuild(t)), t.TempDir()
 	must(output(exec.Command(cc, "-shared", "-o", elsewhere+"/x.so", "-Wl,-soname,no-libgomp.so.1", "-x", "c", os.DevNull)))
 	check(os.Remove(dir + "/libggml-cpu-x.so"))

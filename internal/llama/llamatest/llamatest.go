@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/bigmoe/bigmoe/internal/llama/dist"
+	"github.com/bigmoe/bigmoe/internal/sys/testenv"
 )
 
 // loads stands in for the engine's proof, which the layers below it cannot import. The tests try the rest.
@@ -31,11 +32,6 @@ func MainWith(m *testing.M, proof dist.Proof) {
 func Stock(t testing.TB) dist.Tools {
 	t.Helper()
 	tools, err := dist.Stock(t.Context(), dist.Options{})
-	if err != nil {
-		if os.Getenv("CI") != "" {
-			t.Fatal(err)
-		}
-		t.Skip(err)
-	}
+	testenv.Need(t, err)
 	return tools
 }

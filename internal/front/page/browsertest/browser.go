@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"testing"
 	"time"
+
+	"github.com/bigmoe/bigmoe/internal/sys/testenv"
 )
 
 // Names are the browsers that Start knows.
@@ -29,7 +31,7 @@ func Start(t *testing.T, name string) *Browser {
 	if name == "chromium" {
 		program, capabilities = chromium(t)
 	}
-	command := exec.Command(find(t, program.names...), program.arguments...)
+	command := exec.Command(testenv.Program(t, program.names...), program.arguments...)
 	command.Env = append(os.Environ(), "HOME="+dir)
 	log, err := os.Create(filepath.Join(dir, "log"))
 	must(t, err)
@@ -96,21 +98,8 @@ func chromium(t *testing.T) (program, dict) {
 		flags = append(flags, "--no-sandbox")
 	}
 	return program{[]string{"chromedriver"}, []string{"--port=0"}}, dict{
-		"browserName": "chrome-headless-shell", "goog:chromeOptions": dict{"binary": find(t, "chromium-headless-shell"), "args": flags},
+		"browserName": "chrome-headless-shell", "goog:chromeOptions": dict{"binary": testenv.Program(t, "chromium-headless-shell"), "args": flags},
 	}
-}
-
-func find(t *testing.T, names ...string) string {
-	for _, name := range names {
-		if path, err := exec.LookPath(name); err == nil {
-			return path
-		}
-	}
-	if os.Getenv("CI") == "" {
-		t.Skipf("%s is not on the PATH", names[0])
-	}
-	t.Fatalf("%s is not on the PATH", names[0])
-	return ""
 }
 
 var listening = regexp.MustCompile(`(?:listening on ws://127\.0\.0\.1:|successfully on port )(\d+)\D`)
