@@ -54,7 +54,7 @@ jobs:
     steps:
       - uses: actions/checkout@v5
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
-      - run: .ci/install openjdk-17-jdk-headless maven aapt android-framework-res zipalign apksigner
+      - run: .ci/install apk
       - name: Build
         shell: bash
         env:
