@@ -14,9 +14,7 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 60
     # The stock llama.cpp that the gates compare with comes through Debian's apt.
-    container:
-      image: golang:1.26-bookworm
-      options: --security-opt seccomp=unconfined # Docker's default profile forbids io_uring
+    container: golang:1.26-bookworm
     steps:
       - uses: actions/checkout@v5
       - uses: actions/setup-node@v5
