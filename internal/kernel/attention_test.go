@@ -39,12 +39,13 @@ func chosenAttention(t testing.TB, keyCols, valueCols int) *Attention {
 	return chosen(t, tokenForm{keyCols, valueCols}).(*Attention)
 }
 
-// makeCausal lets the tokens, which are the last positions, see those up to their own.
-func makeCausal(p *nodeTrial) {
+// makeCausal lets the tokens, which are the last positions, see a window of those up to their own.
+func makeCausal(p *nodeTrial, window int) {
 	mask := &p.node[4]
 	positions, tokens := int(mask.NE[0]), int(mask.NE[1])
 	for all, i := elements[uint16](mask), 0; i < len(all); i++ {
-		if all[i] = 0; i%positions > positions-tokens+i/positions {
+		back := positions - tokens + i/positions - i%positions
+		if all[i] = 0; back < 0 || back >= window {
 			all[i] = masked
 		}
 	}
@@ -63,12 +64,13 @@ func TestAttentionHasGGMLsBits(t *testing.T) {
 				mask[i] = masked
 			}
 		},
-		"sliding window": func(r *rand.Rand, _ []float32, _, mask []uint16) {
+		"forgotten start": func(r *rand.Rand, _ []float32, _, mask []uint16) {
 			for i := range r.IntN(len(mask) + 1) {
 				mask[i] = masked
 			}
 		},
 		"causal":         func(*rand.Rand, []float32, []uint16, []uint16) {},
+		"sliding window": func(*rand.Rand, []float32, []uint16, []uint16) {},
 		"nothing masked": func(_ *rand.Rand, _ []float32, _, mask []uint16) { clear(mask) },
 		"equal scores":   func(_ *rand.Rand, q []float32, _, _ []uint16) { clear(q) },
 		"weights that underflow": func(_ *rand.Rand, q []float32, _, _ []uint16) {
@@ -96,7 +98,7 @@ func TestAttentionHasGGMLsBits(t *testing.T) {
 		for name, change := range changes {
 			r := rand.New(rand.NewPCG(uint64(cols[0]), uint64(len(name))))
 			for round := range 7 {
-				s := attentionShape{tokens: 1, positions: 1 + r.IntN(1300), kvHeads: 1 + r.IntN(3), keyCols: cols[0], valueCols: cols[1], threads: 1 + r.IntN(5), sinks: r.IntN(2) == 0}
+				s := attentionShape{tokens: 1, positions: 1 + r.IntN(1300), kvHeads: 1 + r.IntN(3), keyCols: cols[0], valueCols: cols[1], threads: []int{1, 2, 3, 4, 5, 16}[r.IntN(6)], sinks: r.IntN(2) == 0}
 				if s.heads = s.kvHeads * []int{1, 2, 5, 8, mostHeads + 3}[r.IntN(5)]; round%3 == 0 {
 					s.tokens, s.positions = 2+r.IntN(6), 1+r.IntN(600)
 				}
@@ -116,8 +118,11 @@ func TestAttentionHasGGMLsBits(t *testing.T) {
 				}
 				p := newAttentionProblem(r, s)
 				change(r, elements[float32](&p.node[1]), elements[uint16](&p.node[3]), elements[uint16](&p.node[4]))
-				if name == "causal" {
-					makeCausal(p)
+				switch name {
+				case "causal":
+					makeCausal(p, s.positions)
+				case "sliding window":
+					makeCausal(p, 1+r.IntN(128))
 				}
 				if a, want := ForNode(&p.node[0]), p.byGGML(w); a == nil || !slices.EqualFunc(p.by(a, w), want, sameBits) {
 					t.Errorf("%s, %s: %+v", a, name, s)
@@ -309,7 +314,7 @@ func BenchmarkAttention(b *testing.B) {
 				benchmarkOperation(b, max(1, (128<<20)/(4*s.keyCols*s.kvHeads*s.positions*s.tokens)), func(r *rand.Rand, threads int) *nodeTrial {
 					s.threads = threads
 					p := newAttentionProblem(r, s)
-					makeCausal(p)
+					makeCausal(p, s.positions)
 					return p
 				})
 			})
