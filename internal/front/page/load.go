@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"time"
 
 	"github.com/bigmoe/bigmoe"
 	"github.com/bigmoe/bigmoe/internal/engine"
@@ -106,16 +105,12 @@ func (a *App) beginLoad(c choice, cause string) (*loading, error) {
 
 // endLoad returns the error that it shows. Being cancelled is no failure.
 func (a *App) endLoad(l *loading, err error) error {
-	cancelled := l.ctx.Err() != nil
-	if cancelled {
+	if l.ctx.Err() != nil {
 		err = nil
 	}
 	l.cancel()
 	_, loaded := a.server.Loaded()
 	a.locked(func() {
-		if a.gaveUpAt = (time.Time{}); loaded && (cancelled || err != nil) {
-			a.gaveUpAt = time.Now()
-		}
 		if a.loads = slices.DeleteFunc(a.loads, func(other *loading) bool { return other == l }); err != nil {
 			if a.failure = (&failure{ID: l.ID, Name: l.Name, why: err.Error()}); loaded {
 				a.failure.Kept = title(a.current.Model)

@@ -91,19 +91,16 @@ func startHeld(t *testing.T) (s *site, outcome chan<- error) {
 }
 
 func TestCancellingNeverCostsTheWorkingModel(t *testing.T) {
-	defer func(usual time.Duration) { *page.LateCancel = usual }(*page.LateCancel)
-	*page.LateCancel = time.Hour
 	s, outcome := startHeld(t)
 	a, b := dict{"id": s.id("a")}, dict{"id": s.id("b")}
 	loadB := func() {
 		s.call(200, "/app/load", b)
 		s.await("/app/status", "loading.stage", "Planning")
 	}
-	cancelAgain := func(statusOfUnload int) {
+	cancelAgain := func() {
 		t.Helper()
 		s.call(200, "/app/cancel-load", a)
 		s.call(200, "/app/cancel-load", b)
-		s.call(statusOfUnload, "/app/unload", dict{})
 	}
 	for _, end := range []func(){
 		func() { s.call(200, "/app/cancel-load", b) },
@@ -113,11 +110,12 @@ func TestCancellingNeverCostsTheWorkingModel(t *testing.T) {
 		loadB()
 		end()
 		s.await("/app/status", "loading.cause", "back")
-		cancelAgain(200)
+		cancelAgain()
+		s.call(200, "/app/unload", dict{})
 		s.call(409, "/app/unload", a)
 		outcome <- nil
 		s.await("/app/status", "loading", "")
-		cancelAgain(409)
+		cancelAgain()
 		expect(t, s.call(200, "/v1/chat/completions", hello), "model", "a")
 	}
 	s.call(200, "/app/unload", a)
@@ -133,8 +131,8 @@ func TestCancellingNeverCostsTheWorkingModel(t *testing.T) {
 	expect(t, s.call(200, "/app/status", nil), "model.name", "b")
 
 	expect(t, s.load(s.id("a"), dict{"experts_used": 99}), "failed.kept", "b")
-	cancelAgain(409)
-	*page.LateCancel = 0
+	cancelAgain()
+	expect(t, s.call(200, "/app/status", nil), "model.name", "b")
 	s.call(200, "/app/unload", dict{})
 	expect(t, s.call(200, "/app/status", nil), "model", "")
 }

@@ -12,7 +12,6 @@ import (
 	"net/http"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/bigmoe/bigmoe"
 	"github.com/bigmoe/bigmoe/internal/front/server"
@@ -65,7 +64,6 @@ type App struct {
 	downloads []*download
 	loads     []*loading // under way, or waiting for their turn
 	failure   *failure   // of the last load
-	gaveUpAt  time.Time  // when the last load ended, if it failed or was cancelled and a model is served
 	current   choice     // the last that was loaded
 	loadCount int
 	given     []local.Model       // that the program was started with, if it is in no folder

@@ -3,15 +3,11 @@ package page
 import (
 	"errors"
 	"net/http"
-	"time"
 
 	"github.com/bigmoe/bigmoe/internal/front/server"
 )
 
 // A cancel can come twice, or after its load has ended. So it is a command apart from unloading, and each names its model.
-
-// lateCancel is how long after a failed or cancelled load an unload that names no model may still be meant to cancel it.
-var lateCancel = 2 * time.Second
 
 // cancelLoad cancels the loads of a model, or all if it names none. Going back to the working model is never cancelled.
 func (a *App) cancelLoad(request byID) error {
@@ -28,15 +24,11 @@ func (a *App) cancelLoad(request byID) error {
 
 // unload unloads a model if it is the one that is served. If it names none, it cancels the loads, or else unloads any.
 func (a *App) unload(request byID) error {
-	var loading, justGaveUp bool
-	a.locked(func() { loading, justGaveUp = len(a.loads) > 0, time.Since(a.gaveUpAt) < lateCancel })
-	switch named := request.ID != ""; {
-	case loading && named:
-		return server.Refuse(http.StatusConflict, "a model is being loaded; wait for it, or cancel it")
-	case loading:
+	var loading bool
+	if a.locked(func() { loading = len(a.loads) > 0 }); loading && request.ID == "" {
 		return a.cancelLoad(request)
-	case justGaveUp && !named:
-		return server.Refuse(http.StatusConflict, "the load has ended already, and the working model was kept; to unload that, give its id")
+	} else if loading {
+		return server.Refuse(http.StatusConflict, "a model is being loaded; wait for it, or cancel it")
 	}
 	defer a.Survey()
 	a.changing.Lock()
@@ -45,6 +37,6 @@ func (a *App) unload(request byID) error {
 	if a.locked(func() { served = a.current.ID }); request.ID != "" && request.ID != served {
 		return nil
 	}
-	a.locked(func() { a.failure, a.gaveUpAt = nil, time.Time{} })
+	a.locked(func() { a.failure = nil })
 	return errors.Join(a.server.Unload(), a.forgetLast())
 }
