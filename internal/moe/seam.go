@@ -38,6 +38,7 @@ type Seam struct {
 	batch   compute.Batch
 	start   compute.Start
 	product compute.Product
+	finish  compute.Finish
 	tickets int64               // given to the jobs of earlier batches
 	threads []*kernel.Workspace // one for each of ggml's
 	taken   atomic.Int32        // tasks of the running operation
@@ -76,6 +77,7 @@ func (s *Seam) Begin(ctx *llama.Context, tokens int, generating bool) {
 	s.batch.Begin(ctx)
 	s.tickets += int64(len(s.graph.Jobs)) + 1
 	s.percent.Store(0)
+	s.finish.Begin(llama.OpenMP())
 	s.Router.Begin(tokens, generating, s.Stalled())
 }
 
@@ -88,6 +90,7 @@ func (s *Seam) End() error {
 		s.config.Cache.Abandon()
 		return err
 	}
+	s.finish.End(len(s.threads))
 	s.Router.End(s.Stalled())
 	return nil
 }
@@ -117,6 +120,7 @@ func (s *Seam) Compute(index, thread, threads int) {
 	case thread == 0:
 		s.Sort(j, own.GGML)
 	}
+	s.finish.Wait(threads)
 }
 
 // lead is what the first thread at a job does before it computes.
