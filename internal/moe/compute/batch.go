@@ -41,7 +41,7 @@ func (b *Batch) failed() bool { return b.err.Load() != nil }
 // Sleeping and being woken can cost as much as a read from a fast disk, so a
 // thread polls through a wait that is likely to be short, and sleeps through others.
 const (
-	shortWait = time.Millisecond
+	shortWait = 2 * time.Millisecond
 	spinLimit = 2 * shortWait
 )
 

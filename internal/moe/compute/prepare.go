@@ -14,12 +14,13 @@ import (
 // Prepare lays out the job's work. routing is for experts.
 func (p *Product) Prepare(j *graph.Job, routing *route.Routing, threads int) {
 	p.job, p.earlier, p.parts, p.cells, p.inputRows = j, p.earlier[:0], p.parts[:0], p.cells[:0], 0
+	p.threads = threads
 	if p.Batch.failed() {
 		return
 	}
 	w, x, previous := j.Node.Src[0], j.Node.Src[1], p.own.kernel
 	if j.Role == graph.Dense {
-		p.own = newFactor(kernel.ForDense(w, x), w, x.Rows())
+		p.own = p.newFactor(kernel.ForDense(w, x), w, x.Rows())
 	} else {
 		p.own = p.expertFactor(w, routing)
 	}
@@ -36,7 +37,7 @@ func (p *Product) Prepare(j *graph.Job, routing *route.Routing, threads int) {
 		p.inputsDone.Store(0)
 	}
 	if j.Role == graph.Dense {
-		p.shareRows(threads)
+		p.shareRows()
 	} else {
 		p.listExperts(routing)
 	}
@@ -44,15 +45,16 @@ func (p *Product) Prepare(j *graph.Job, routing *route.Routing, threads int) {
 
 func (p *Product) expertFactor(w *llama.Tensor, routing *route.Routing) factor {
 	if p.Kernels {
-		return newFactor(kernel.ForExperts(w.Type, routing.Most), w, routing.Most)
+		return p.newFactor(kernel.ForExperts(w.Type, routing.Most), w, routing.Most)
 	}
-	return newFactor(kernel.Reference(w.Type), w, routing.Most)
+	return p.newFactor(kernel.Reference(w.Type), w, routing.Most)
 }
 
 // newFactor sizes a piece of work: small enough that threads finish together and
 // the disk is polled often, large enough to pay for the call.
-func newFactor(k kernel.Kernel, w *llama.Tensor, cells int) factor {
-	bytes, cols := 96<<10, int(w.NE[0])
+func (p *Product) newFactor(k kernel.Kernel, w *llama.Tensor, cells int) factor {
+	const piecesPerThread = 8
+	bytes, cols := min(max(96<<10, int(w.NE[1]*w.NB[1])/p.threads/piecesPerThread), 384<<10), int(w.NE[0])
 	if k == kernel.Reference(w.Type) || cells > 1 {
 		bytes = 128 << 10
 	}
@@ -104,12 +106,12 @@ func FirstWeights(j *graph.Job, thread, threads int) []byte {
 	return unsafe.Slice((*byte)(w.Row(from, 0)), min(share, rows-from)*int(w.NB[1]))
 }
 
-func (p *Product) shareRows(threads int) {
+func (p *Product) shareRows() {
 	node, rows := p.job.Node, p.own.rows
 	for i := range node.Src[1].Rows() {
 		p.cells = append(p.cells, kernel.Cell{In: p.own.input(i), Out: node.Row(i, 0)})
 	}
-	share := shareOf(rows, threads)
+	share := shareOf(rows, p.threads)
 	for from := 0; from < rows; from += share {
 		p.parts = append(p.parts, part{factor: &p.own, weights: node.Src[0].Data, cells: p.cells, end: int32(min(rows, from+share))})
 		p.parts[len(p.parts)-1].next.Store(int32(from))

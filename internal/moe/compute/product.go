@@ -29,6 +29,7 @@ type Product struct {
 
 	// The first thread writes these in Prepare. The others only read them, once it has let them start.
 	job       *graph.Job
+	threads   int
 	own       factor   // of the job's node
 	earlier   []factor // of its chain
 	parts     []part
