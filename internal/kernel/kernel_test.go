@@ -184,7 +184,7 @@ func TestExtremes(t *testing.T) {
 	}
 	eachKernel(t, func(t *testing.T, typ llama.Type, k Kernel) {
 		w := newWorkspace(t)
-		for _, cells := range []int{2, 9} { // every kind has one loop for a token, and one for tiles
+		for _, cells := range []int{2, 5, 9} { // on both sides of each kind's change to tiles
 			r := rand.New(rand.NewPCG(2, uint64(typ)))
 			p := newProblem(t, r, typ, RowGroup+1, 768, cells, 0)
 			usual := slices.Clone(p.input)

@@ -112,7 +112,7 @@ func (s *Seam) Compute(index, thread, threads int) {
 	}
 	switch {
 	case j.Multiplies():
-		s.product.Multiply(own, thread, threads)
+		s.product.Multiply(own, thread)
 	case j.Role == graph.Table:
 		compute.GatherRows(&s.batch, j.Node, s.graph.Tables[j.Node.Src[0]], own, thread, threads)
 	case j.Operation != nil:

@@ -49,7 +49,7 @@ export function append(messages, parent, message) {
 }
 
 /** The index that each of theirs has in their union with mine. @param {Message[]} mine @param {Message[]} theirs */
-export function placesIn(mine, theirs) {
+function placesIn(mine, theirs) {
   const identity = (/** @type {number} */ parent, /** @type {Message} */ m) => JSON.stringify([parent, m.role, m.content, m.reasoning ?? ""]);
   /** Versions can have the same words, and those are paired in order. @type {Map<string, number[]>} */
   const unpaired = new Map();

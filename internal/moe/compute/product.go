@@ -74,9 +74,9 @@ func (p *Product) Free() {
 }
 
 // Multiply does this thread's part of the job, once it is prepared.
-func (p *Product) Multiply(space *kernel.Workspace, thread, threads int) {
+func (p *Product) Multiply(space *kernel.Workspace, thread int) {
 	p.quantize()
-	p.sweep(space, thread, threads)
+	p.sweep(space, thread)
 }
 
 // quantize converts the node's activations, once, with every thread helping.
@@ -96,9 +96,9 @@ func (p *Product) quantize() {
 // startOf returns which of n experts, or shares of a dense matrix, a thread begins its sweep with.
 func startOf(thread, threads, n int) int { return thread * n / threads }
 
-func (p *Product) sweep(space *kernel.Workspace, thread, threads int) {
+func (p *Product) sweep(space *kernel.Workspace, thread int) {
 	parts, chain := p.parts, len(p.earlier)+1
-	start := startOf(thread, threads, len(parts)/chain) * chain
+	start := startOf(thread, p.threads, len(parts)/chain) * chain
 	for w := spin.Waiter(0); !p.Batch.failed(); {
 		seen, missing, imminent := p.Cache.Changes(), false, false
 		fed := true // the chain so far is computed, or is being
@@ -106,7 +106,7 @@ func (p *Product) sweep(space *kernel.Workspace, thread, threads int) {
 			t := &parts[(start+i)%len(parts)]
 			if t.blocked.Load() {
 				imminent = imminent || fed
-			} else if !p.work(t, space, threads) {
+			} else if !p.work(t, space) {
 				missing, fed = true, false
 			}
 			fed = fed || t.feeds == nil
@@ -123,7 +123,7 @@ func (p *Product) sweep(space *kernel.Workspace, thread, threads int) {
 }
 
 // work computes what is left of a part, or returns false if its weights have not arrived.
-func (p *Product) work(t *part, space *kernel.Workspace, threads int) bool {
+func (p *Product) work(t *part, space *kernel.Workspace) bool {
 	for t.next.Load() < t.end && !p.Batch.failed() {
 		if t.weights == nil && p.Cache.Data(t.key) == nil {
 			return t.next.Load() >= t.end // another thread may have finished and released it
@@ -136,7 +136,7 @@ func (p *Product) work(t *part, space *kernel.Workspace, threads int) bool {
 		if t.weights == nil {
 			m.Data = p.Cache.Data(t.key) // the rows just taken keep it from being released
 		} else {
-			m.Rows, m.Threads = t.rows, threads
+			m.Rows, m.Threads = t.rows, p.threads
 		}
 		t.kernel.Multiply(space, m, t.cells)
 		if t.weights == nil && t.done.Add(int32(m.To-m.From)) == t.end {
