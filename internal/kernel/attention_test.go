@@ -161,7 +161,7 @@ func TestAttentionWithAVX2(t *testing.T) {
 	if chosenAttention(t, 64, 64).name != "avx512" || llama.CPUVariant() == "built-in" {
 		t.Skip("needs a CPU with more than AVX2")
 	}
-	rerun(t, "Test.*(HasGGMLsBits|ThatRoundsOtherwiseStepsAside)", "BIGMOE_CPU_VARIANT=haswell")
+	rerun(t, "Test.*(HasGGMLsBits.*|ThatRoundsOtherwiseStepsAside)", "BIGMOE_CPU_VARIANT=haswell")
 }
 
 func TestAttentionThatRoundsOtherwiseStepsAside(t *testing.T) {

@@ -1,6 +1,10 @@
 package compute
 
-import "testing"
+import (
+	"runtime"
+	"sync"
+	"testing"
+)
 
 // holdsAlone runs a batch in which the second of two threads never comes, and reports whether the first was held for it.
 func holdsAlone(f *Finish, sleepy bool) bool {
@@ -34,4 +38,26 @@ func TestThreadsAreHeldOnlyWhileThatIsBrief(t *testing.T) {
 	if f.Wait(2); f.held.Load() != before {
 		t.Fatal("the last thread was held")
 	}
+}
+
+// A thread that is never let go still leaves after longestHold, so only a shorter hold shows that it was. A busy machine may need many tries.
+func TestTheLastThreadLetsTheOthersGo(t *testing.T) {
+	const threads, earlierJobs = 3, 2
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
+	for range 2000 {
+		var f Finish
+		var first sync.WaitGroup
+		f.Begin(true)
+		f.arrived.Store(earlierJobs * threads)
+		first.Go(func() { f.Wait(threads) })
+		for f.arrived.Load() == earlierJobs*threads {
+			runtime.Gosched()
+		}
+		f.arrived.Add(1) // the second, which would be held too
+		f.Wait(threads)
+		if first.Wait(); f.held.Load() < int64(longestHold) {
+			return
+		}
+	}
+	t.Fatal("the first thread was always held to the limit")
 }
