@@ -174,6 +174,8 @@ func (tab *Tab) Type(selector, text string) {
 		actions = append(actions, dict{"type": "keyDown", "value": string(key)}, dict{"type": "keyUp", "value": string(key)})
 	}
 	tab.do("input.performActions", dict{"actions": []dict{{"type": "key", "id": "keyboard", "actions": actions}}})
+	// Firefox scrolls to the caret in the next frame, which would take the page from under a click made sooner.
+	tab.Eval(`new Promise(done => requestAnimationFrame(() => setTimeout(done)))`)
 }
 
 // Paste puts a text in a field at once.
