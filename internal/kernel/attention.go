@@ -24,7 +24,7 @@ type Attention struct {
 	score func(g *group, n, room int)
 	// mix adds values to a head's sums, which it rounds to halves after each. A negative
 	// weight marks a new highest score: it scales the sums, and its value counts once.
-	// Meanwhile it prefetches cols bytes from ahead on for each value, stride bytes apart.
+	// Meanwhile it prefetches up to cols bytes from ahead on for each value, stride bytes apart.
 	mix func(sums, total, values *float32, weights []float32, cols int, ahead uintptr, stride int)
 	// mixTwo is mix for two heads of up to narrowHead columns, since one has too few sums to hide the latency of rounding.
 	// The second's sums and total follow the first's, and its weights are room after.
@@ -89,14 +89,46 @@ func attends(node *llama.Tensor) bool {
 // Compute implements Operation.
 func (a *Attention) Compute(t Thread, node *llama.Tensor) {
 	q, k := node.Src[0], node.Src[1]
-	tokens, sharing := int(q.NE[1]), int(q.NE[2]/k.NE[2])
+	tokens, length, sharing := int(q.NE[1]), int(k.NE[1]), int(q.NE[2]/k.NE[2])
+	if tokens == 1 && length >= splitFrom {
+		a.computeInParts(t, node)
+		return
+	}
 	// Rows go by the keys that they use, then by token, then by head.
 	for row, end := t.share(q.Rows()); row < end; {
 		g := group{Attention: a, w: t.Workspace, node: node, between: t.Between, kv: row / sharing / tokens, token: row / sharing % tokens}
 		g.first, g.heads = g.kv*sharing+row%sharing, min(end-row, sharing-row%sharing, mostHeads)
-		g.attend(t.Count)
+		whole := g.begin()
+		g.cover(whole, 0, length)
+		g.finish(whole)
 		row += g.heads
 	}
+}
+
+// computeInParts sums one token's context in a part for each thread, as ggml does. A task is one part for a whole group,
+// so keys and values are fetched once however many threads there are. Whoever finishes a group's last part merges them.
+func (a *Attention) computeInParts(t Thread, node *llama.Tensor) {
+	q, k, v := node.Src[0], node.Src[1], node.Src[2]
+	length, sharing := int(k.NE[1]), int(q.NE[2]/k.NE[2])
+	positions, groupsOfKey := (length+t.Count-1)/t.Count, (sharing+mostHeads-1)/mostHeads
+	groups, parts, size := int(k.NE[2])*groupsOfKey, (length+positions-1)/positions, min(sharing, mostHeads)*int(v.NE[0])
+	sums := t.Team.reserve(groups, parts, size)
+	t.each(groups*parts, func(task int) {
+		index, from := task/parts, task%parts*positions
+		g, before := group{Attention: a, w: t.Workspace, node: node, between: t.Between, kv: index / groupsOfKey}, index%groupsOfKey*mostHeads
+		g.first, g.heads = g.kv*sharing+before, min(sharing-before, mostHeads)
+		own := g.begin()
+		g.cover(own, from, min(from+positions, length))
+		t.Team.parts[task] = softmax{append(sums[task*size:][:0], own.sums...), own.highest, own.total}
+		if finished := &t.Team.finished[index]; int(finished.Add(1)) == parts {
+			finished.Store(0)
+			g.clear(own)
+			for i := range parts {
+				g.merge(own, &t.Team.parts[index*parts+i])
+			}
+			g.finish(own)
+		}
+	})
 }
 
 // A group is one token's heads that share keys and values.
@@ -122,21 +154,21 @@ type attentionSpace struct {
 	exponents [mostHeads * span]float32
 }
 
-func (g *group) attend(threads int) {
-	q, length := g.node.Src[0], int(g.node.Src[1].NE[1])
-	whole, part := g.reserve()
+// begin reserves the group's memory and rounds its queries. It returns room for its sums.
+func (g *group) begin() *softmax {
+	g.keyCols, g.valueCols = int(g.node.Src[1].NE[0]), int(g.node.Src[2].NE[0])
+	g.attentionSpace = &offheap.Slice[attentionSpace](&g.w.tile, 1)[0]
+	g.queries = offheap.Slice[float32](&g.w.In, g.heads*g.keyCols+strip*max(g.keyCols, g.valueCols))
+	g.widened = g.queries[g.heads*g.keyCols:]
 	for h := range g.heads {
-		g.round(g.queries[h*g.keyCols:][:g.keyCols], (*float32)(q.Row(g.token, g.first+h)))
+		g.round(g.queries[h*g.keyCols:][:g.keyCols], (*float32)(g.node.Src[0].Row(g.token, g.first+h)))
 	}
-	if q.NE[1] > 1 || length < splitFrom {
-		g.cover(whole, 0, length)
-	} else {
-		g.clear(whole)
-		for from, size := 0, (length+threads-1)/threads; from < length; from += size {
-			g.cover(part, from, min(from+size, length))
-			g.merge(whole, part)
-		}
-	}
+	g.w.softmax.sums = offheap.Slice[float32](&g.w.out, g.heads*g.valueCols)
+	return &g.w.softmax
+}
+
+// finish writes the group's rows of the node.
+func (g *group) finish(whole *softmax) {
 	for h := range g.heads {
 		out, inverse := unsafe.Slice((*float32)(g.node.Row(g.first+h, g.token)), g.valueCols), float32(0)
 		if whole.total[h] != 0 {
@@ -146,15 +178,4 @@ func (g *group) attend(threads int) {
 			out[i] = sum * inverse
 		}
 	}
-}
-
-func (g *group) reserve() (whole, part *softmax) {
-	g.keyCols, g.valueCols = int(g.node.Src[1].NE[0]), int(g.node.Src[2].NE[0])
-	g.attentionSpace = &offheap.Slice[attentionSpace](&g.w.tile, 1)[0]
-	g.queries = offheap.Slice[float32](&g.w.In, g.heads*g.keyCols+strip*max(g.keyCols, g.valueCols))
-	g.widened = g.queries[g.heads*g.keyCols:]
-	sums := offheap.Slice[float32](&g.w.out, 2*g.heads*g.valueCols)
-	whole, part = &g.w.softmaxes[0], &g.w.softmaxes[1]
-	whole.sums, part.sums = sums[:len(sums)/2], sums[len(sums)/2:]
-	return whole, part
 }

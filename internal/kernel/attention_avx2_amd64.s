@@ -40,20 +40,32 @@ TEXT ·fromHalf(SB), NOSPLIT, $0-12
 	RET
 
 #define xKeep X1
+#define yKeep Y1
 #define xAdd X2
+#define yAdd Y2
 TEXT ·blend(SB), NOSPLIT, $0-56
-	MOVQ   sums_base+0(FP), rOut
-	MOVQ   others_base+24(FP), rIn
-	VMOVSS keep+48(FP), xKeep
-	VMOVSS add+52(FP), xAdd
-	XORL   rAt, rAt
-sum:
-	VMULSS      (rIn)(rAt*4), xAdd, X0
-	VFMADD231SS (rOut)(rAt*4), xKeep, X0
-	VMOVSS      X0, (rOut)(rAt*4)
-	INCQ        rAt
-	CMPQ        rAt, sums_len+8(FP)
-	JNE         sum
+	MOVQ         sums_base+0(FP), rOut
+	MOVQ         sums_len+8(FP), rCount
+	MOVQ         others_base+24(FP), rIn
+	VBROADCASTSS keep+48(FP), yKeep
+	VBROADCASTSS add+52(FP), yAdd
+next:
+	TESTQ       $7, rCount
+	JNZ         one
+	SUBQ        $8, rCount
+	JLT         done
+	VMULPS      (rIn)(rCount*4), yAdd, Y0
+	VFMADD231PS (rOut)(rCount*4), yKeep, Y0
+	VMOVUPS     Y0, (rOut)(rCount*4)
+	JMP         next
+one:
+	DECQ        rCount
+	VMULSS      (rIn)(rCount*4), xAdd, X0
+	VFMADD231SS (rOut)(rCount*4), xKeep, X0
+	VMOVSS      X0, (rOut)(rCount*4)
+	JMP         next
+done:
+	VZEROUPPER
 	RET
 
 #define rBias BX

@@ -7,7 +7,6 @@ import (
 	"runtime"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"unsafe"
 
@@ -272,18 +271,19 @@ func benchmarkOperation(b *testing.B, layers int, create func(r *rand.Rand, thre
 		spaces[i] = NewWorkspace()
 		defer spaces[i].Close()
 	}
+	teams := make([]*Team, layers) // one each, as no barrier parts the layers
 	for i := range graph {
 		p := create(rand.New(rand.NewPCG(1, 1)), threads)
 		defer p.close()
-		graph[i] = p.node[0]
+		graph[i], teams[i] = p.node[0], &p.team
 	}
-	o, taken := ForNode(&graph[0]), make([]atomic.Int32, layers)
+	o := ForNode(&graph[0])
 	ours := func() {
 		var running sync.WaitGroup
 		for thread, w := range spaces {
 			running.Go(func() {
 				for i := range graph {
-					o.Compute(Thread{w, thread, threads, &taken[i], func() {}}, &graph[i])
+					o.Compute(Thread{w, thread, threads, teams[i], func() {}}, &graph[i])
 				}
 			})
 		}

@@ -52,39 +52,42 @@ func (d *DeltaNet) Compute(t Thread, node *llama.Tensor) {
 	if d.inPlace {
 		after = before
 	}
-	from, to := t.share(heads * cols / deltaRows) // the same thread has the same rows for every token
-	if from == to {
+	compute := func(head int) {
+		factors := offheap.Slice[float32](&t.In, tokens)
+		for token := range factors {
+			factors[token] = floatsOf(decay, head, token)[0]
+		}
+		t.GGML.Exp(factors)
+		sums := &offheap.Slice[[deltaRows]float32](&t.out, 1)[0]
+		queryHead, keyHead := head%int(q.NE[1]), head%int(k.NE[1])
+		for row := head * cols; row < (head+1)*cols; row += deltaRows {
+			state := after[row*cols:][:deltaRows*cols]
+			if d.inPlace {
+				stream(unsafe.Slice((*byte)(unsafe.Pointer(&state[0])), 4*len(state)))
+			} else {
+				copy(state, before[row*cols:])
+			}
+			for token, factor := range factors {
+				key, rate := (*float32)(k.Row(keyHead, token)), floatsOf(beta, head, token)[0]
+				d.decay(&sums[0], key, &state[0], deltaRows, cols, factor)
+				for i, value := range (*[deltaRows]float32)(floatsOf(v, head, token)[row%cols:]) {
+					sums[i] = (value - sums[i]) * rate
+				}
+				d.update(&sums[0], (*float32)(q.Row(queryHead, token)), &state[0], deltaRows, cols, key)
+				out := (*[deltaRows]float32)(all[token*heads*cols+row:])
+				for i := range out {
+					out[i] = sums[i] * scale
+				}
+			}
+			t.Between()
+		}
+	}
+	if tokens > 1 {
+		t.each(heads, compute)
 		return
 	}
-	firstHead, lastHead := from*deltaRows/cols, (to*deltaRows-1)/cols
-	factors := offheap.Slice[float32](&t.In, (lastHead+1-firstHead)*tokens)
-	for i := range factors {
-		factors[i] = floatsOf(decay, firstHead+i/tokens, i%tokens)[0]
-	}
-	t.GGML.Exp(factors)
-	sums := &offheap.Slice[[deltaRows]float32](&t.out, 1)[0]
-
-	for row := from * deltaRows; row < to*deltaRows; row += deltaRows {
-		head, state := row/cols, after[row*cols:][:deltaRows*cols]
-		if d.inPlace {
-			stream(unsafe.Slice((*byte)(unsafe.Pointer(&state[0])), 4*len(state)))
-		} else {
-			copy(state, before[row*cols:])
-		}
-		queryHead, keyHead := head%int(q.NE[1]), head%int(k.NE[1])
-		for token, factor := range factors[(head-firstHead)*tokens:][:tokens] {
-			key, rate := (*float32)(k.Row(keyHead, token)), floatsOf(beta, head, token)[0]
-			d.decay(&sums[0], key, &state[0], deltaRows, cols, factor)
-			for i, value := range (*[deltaRows]float32)(floatsOf(v, head, token)[row%cols:]) {
-				sums[i] = (value - sums[i]) * rate
-			}
-			d.update(&sums[0], (*float32)(q.Row(queryHead, token)), &state[0], deltaRows, cols, key)
-			out := (*[deltaRows]float32)(all[token*heads*cols+row:])
-			for i := range out {
-				out[i] = sums[i] * scale
-			}
-		}
-		t.Between()
+	for head, end := t.share(heads); head < end; head++ { // one token goes at memory's speed, which is best in long runs
+		compute(head)
 	}
 }
 

@@ -44,7 +44,7 @@ type Workspace struct {
 	cells         []Cell // these two are Product's
 	own           offheap.Buffer
 	In, out, tile offheap.Buffer // In is free between calls of a kernel
-	softmaxes     [2]softmax
+	softmax       softmax
 }
 
 // NewWorkspace returns a workspace, which must be closed.

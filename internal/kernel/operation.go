@@ -4,7 +4,6 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"unsafe"
 
 	"github.com/bigmoe/bigmoe/internal/llama"
@@ -17,30 +16,6 @@ type Operation interface {
 	String() string
 	// Compute must be called on each of as many threads as ggml runs the graph on, since rounding may depend on their number.
 	Compute(t Thread, node *llama.Tensor)
-}
-
-// A Thread is one of those that compute a node.
-type Thread struct {
-	*Workspace
-	Index, Count int
-	Taken        *atomic.Int32 // shared by the threads, and 0 between nodes
-	Between      func()        // is called now and then
-}
-
-// each shares n tasks among the threads as they come for them, so that a slow core holds none up. A node may call it once.
-func (t Thread) each(n int, do func(task int)) {
-	task := int(t.Taken.Add(1)) - 1
-	for ; task < n; task = int(t.Taken.Add(1)) - 1 {
-		do(task)
-	}
-	if task == n+t.Count-1 { // the last to find nothing left
-		t.Taken.Store(0)
-	}
-}
-
-// share returns this thread's even part of n things.
-func (t Thread) share(n int) (from, to int) {
-	return n * t.Index / t.Count, n * (t.Index + 1) / t.Count
 }
 
 // ForNode returns an operation that has ggml's bits for a node, or nil where ggml should keep it.
@@ -108,6 +83,7 @@ type nodeTrial struct {
 	threads int
 	node    []llama.Tensor // and then its sources
 	memory  [8]offheap.Buffer
+	team    Team
 	instead func(*llama.Worker) // how ggml computes the node, if that takes several
 }
 
@@ -152,6 +128,7 @@ func floatsOf(t *llama.Tensor, i1, i2 int) []float32 {
 }
 
 func (p *nodeTrial) close() {
+	p.team.Free()
 	for i := range p.memory {
 		p.memory[i].Free()
 	}
@@ -168,10 +145,10 @@ func (p *nodeTrial) byGGML(w *Workspace) []float32 {
 
 // by runs the threads in turn.
 func (p *nodeTrial) by(o Operation, w *Workspace) []float32 {
-	out, taken := elements[float32](&p.node[0]), new(atomic.Int32)
+	out := elements[float32](&p.node[0])
 	clear(out)
 	for thread := range p.threads {
-		o.Compute(Thread{w, thread, p.threads, taken, func() {}}, &p.node[0])
+		o.Compute(Thread{w, thread, p.threads, &p.team, func() {}}, &p.node[0])
 	}
 	return out
 }

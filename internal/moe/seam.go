@@ -41,7 +41,7 @@ type Seam struct {
 	finish  compute.Finish
 	tickets int64               // given to the jobs of earlier batches
 	threads []*kernel.Workspace // one for each of ggml's
-	taken   atomic.Int32        // tasks of the running operation
+	team    kernel.Team
 	poll    func()
 	percent atomic.Int32 // of the running batch's jobs; any goroutine may read it
 }
@@ -63,6 +63,7 @@ func (s *Seam) Close() {
 		space.Close()
 	}
 	s.product.Free()
+	s.team.Free()
 	s.Router.Close()
 }
 
@@ -116,7 +117,7 @@ func (s *Seam) Compute(index, thread, threads int) {
 	case j.Role == graph.Table:
 		compute.GatherRows(&s.batch, j.Node, s.graph.Tables[j.Node.Src[0]], own, thread, threads)
 	case j.Operation != nil:
-		j.Operation.Compute(kernel.Thread{Workspace: own, Index: thread, Count: threads, Taken: &s.taken, Between: s.poll}, &j.Original)
+		j.Operation.Compute(kernel.Thread{Workspace: own, Index: thread, Count: threads, Team: &s.team, Between: s.poll}, &j.Original)
 	case thread == 0:
 		s.Sort(j, own.GGML)
 	}
