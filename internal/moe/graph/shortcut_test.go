@@ -112,13 +112,21 @@ func TestAStateThatIsCopiedBackInAnotherOrderIsNotKeptInPlace(t *testing.T) {
 	if !hasDeltaNets {
 		t.Skip("no such kernel for this CPU")
 	}
-	g, _ := visited(t, synth.DeltaNet, 1, func(node *llama.Tensor) {
-		if from := node.Src[0]; node.Op == llama.OpCopy && from.NE[0] == from.NE[1] {
-			from.NB[0], from.NB[1] = from.NB[1], from.NB[0]
+	for _, side := range []string{"source", "target"} {
+		g, _ := visited(t, synth.DeltaNet, 1, func(node *llama.Tensor) {
+			from := node.Src[0]
+			if node.Op != llama.OpCopy || from.NE[0] != from.NE[1] {
+				return
+			}
+			transposed := from
+			if side == "target" {
+				node.NE, node.NB, transposed = from.NE, from.NB, node
+			}
+			transposed.NB[0], transposed.NB[1] = transposed.NB[1], transposed.NB[0]
+		})
+		if got, nets := count(g); nets == 0 || got.states != 0 {
+			t.Errorf("with a transposed %s, %d of %d states are kept in place", side, got.states, nets)
 		}
-	})
-	if got, nets := count(g); nets == 0 || got.states != 0 {
-		t.Errorf("%d of %d states are kept in place", got.states, nets)
 	}
 }
 
