@@ -4,6 +4,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/bigmoe/bigmoe/internal/sys/clock"
 	"github.com/bigmoe/bigmoe/internal/sys/spin"
 )
 
@@ -15,7 +16,7 @@ import (
 type Finish struct {
 	// The decoding thread writes these between batches.
 	holds bool
-	began time.Time
+	began clock.Stopwatch
 	rest  int // batches until threads are held again
 
 	_             [128]byte
@@ -31,13 +32,13 @@ const (
 
 // Begin is called before each batch. sleepy says that threads sleep at ggml's barriers.
 func (f *Finish) Begin(sleepy bool) {
-	f.holds, f.began, f.rest = sleepy && f.rest == 0, time.Now(), max(0, f.rest-1)
+	f.holds, f.began, f.rest = sleepy && f.rest == 0, clock.Start(), max(0, f.rest-1)
 	f.arrived.Store(0)
 	f.held.Store(0)
 }
 
 // End is called after each batch.
-func (f *Finish) End(threads int) { f.judge(time.Duration(threads) * time.Since(f.began)) }
+func (f *Finish) End(threads int) { f.judge(time.Duration(threads) * f.began.Elapsed()) }
 
 func (f *Finish) judge(threadTime time.Duration) {
 	if float64(f.held.Load()) > mostHeld*float64(threadTime) {
@@ -54,9 +55,9 @@ func (f *Finish) Wait(threads int) {
 	if arrived%n == 0 {
 		return
 	}
-	all, start := (arrived/n+1)*n, time.Now()
-	for w := spin.Brief; f.arrived.Load() < all && time.Since(start) < longestHold; {
+	all, watch := (arrived/n+1)*n, clock.Start()
+	for w := spin.Brief; f.arrived.Load() < all && watch.Elapsed() < longestHold; {
 		w.Pause()
 	}
-	f.held.Add(int64(time.Since(start)))
+	f.held.Add(int64(watch.Elapsed()))
 }
