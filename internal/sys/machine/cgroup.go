@@ -84,6 +84,16 @@ func (p procfs) headroom(g cgroup) (room int64, file string) {
 	return max(limit-held, 0), file
 }
 
+// limitingGroups leaves out the groups that cannot run short before the machine does, as reading one is slow.
+// Version 1 gives every group without a limit a huge one.
+func (p procfs) limitingGroups() []cgroup {
+	whole, _ := p.memory(nil)
+	return slices.DeleteFunc(p.cgroups("memory"), func(g cgroup) bool {
+		room, file := p.headroom(g)
+		return file == "" || room >= whole.TotalMemory
+	})
+}
+
 // cpuQuota returns how many CPUs' worth of time the group may use, or 0 for any amount.
 func (p procfs) cpuQuota(g cgroup) float64 {
 	quota, period, _ := strings.Cut(p.text(g.dir+"/cpu.max"), " ")

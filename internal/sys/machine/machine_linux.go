@@ -3,7 +3,6 @@ package machine
 import (
 	"os"
 	"runtime"
-	"slices"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -42,12 +41,7 @@ func withinAppCap(f Facts) Facts {
 	return host.within(ownAppCap(), state, f)
 }
 
-var limitingGroups = sync.OnceValue(func() []cgroup {
-	return slices.DeleteFunc(host.cgroups("memory"), func(g cgroup) bool {
-		_, file := host.headroom(g)
-		return file == ""
-	})
-})
+var limitingGroups = sync.OnceValue(host.limitingGroups)
 
 func allowedCPUs() []int {
 	var mask unix.CPUSet

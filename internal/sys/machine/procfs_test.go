@@ -99,6 +99,10 @@ func TestAvailableMemory(t *testing.T) {
 		if err != nil || got.AvailableMemory != c.want || got.MemoryBound != c.bound {
 			t.Errorf("%s: %d MiB by %q, %v; want %d MiB by %q", name, got.AvailableMemory/mib, got.MemoryBound, err, c.want/mib, c.bound)
 		}
+		watched := c.files.machine().limitingGroups()
+		if got, _ := c.files.machine().memory(watched); got.AvailableMemory != c.want || c.bound == systemBound && len(watched) > 0 {
+			t.Errorf("%s: watching %v gives %d MiB", name, watched, got.AvailableMemory/mib)
+		}
 	}
 }
 
