@@ -4,6 +4,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 )
 
 // A cgroup is this process's control group or an ancestor of it.
@@ -84,14 +86,27 @@ func (p procfs) headroom(g cgroup) (room int64, file string) {
 	return max(limit-held, 0), file
 }
 
-// limitingGroups leaves out the groups that cannot run short before the machine does, as reading one is slow.
-// Version 1 gives every group without a limit a huge one.
-func (p procfs) limitingGroups() []cgroup {
-	whole, _ := p.memory(nil)
-	return slices.DeleteFunc(p.cgroups("memory"), func(g cgroup) bool {
-		room, file := p.headroom(g)
-		return file == "" || room >= whole.TotalMemory
-	})
+// A groupWatch remembers which groups can run short before the machine does, as reading one is slow.
+type groupWatch struct {
+	mu     sync.Mutex
+	groups []cgroup
+	listed time.Time
+}
+
+// listEvery is how soon a limit is noticed that was set on a running container.
+const listEvery = time.Second
+
+func (w *groupWatch) limiting(p procfs, now time.Time) []cgroup {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if now.Sub(w.listed) >= listEvery {
+		whole, _ := p.memory(nil)
+		w.listed, w.groups = now, slices.DeleteFunc(p.cgroups("memory"), func(g cgroup) bool {
+			room, file := p.headroom(g)
+			return file == "" || room >= whole.TotalMemory // version 1 gives a group without a limit a huge one
+		})
+	}
+	return w.groups
 }
 
 // cpuQuota returns how many CPUs' worth of time the group may use, or 0 for any amount.

@@ -4,6 +4,7 @@ import (
 	"os"
 	"runtime"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -22,7 +23,7 @@ func Read() (Facts, error) {
 
 // Available returns Facts.AvailableMemory alone and without the limit on address space, quickly enough to be watched while computing.
 func Available() (int64, error) {
-	f, err := host.memory(limitingGroups())
+	f, err := host.memory(ownGroups.limiting(host, time.Now()))
 	return withinAppCap(f).AvailableMemory, err
 }
 
@@ -41,7 +42,7 @@ func withinAppCap(f Facts) Facts {
 	return host.within(ownAppCap(), state, f)
 }
 
-var limitingGroups = sync.OnceValue(host.limitingGroups)
+var ownGroups groupWatch
 
 func allowedCPUs() []int {
 	var mask unix.CPUSet

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 	"testing/fstest"
+	"time"
 )
 
 const (
@@ -99,9 +100,29 @@ func TestAvailableMemory(t *testing.T) {
 		if err != nil || got.AvailableMemory != c.want || got.MemoryBound != c.bound {
 			t.Errorf("%s: %d MiB by %q, %v; want %d MiB by %q", name, got.AvailableMemory/mib, got.MemoryBound, err, c.want/mib, c.bound)
 		}
-		watched := c.files.machine().limitingGroups()
+		watched := new(groupWatch).limiting(c.files.machine(), time.Now())
 		if got, _ := c.files.machine().memory(watched); got.AvailableMemory != c.want || c.bound == systemBound && len(watched) > 0 {
 			t.Errorf("%s: watching %v gives %d MiB", name, watched, got.AvailableMemory/mib)
+		}
+	}
+}
+
+func TestALimitSetLaterIsWatched(t *testing.T) {
+	const limit = 14 * gib // more than is available now, but other programs may end
+	for name, c := range map[string]struct{ before, after files }{
+		"v1":         {files{"memory/a/b/memory.limit_in_bytes": v1Unlimited}.v1(), files{"memory/a/b/memory.limit_in_bytes": limit}.v1()},
+		"v2":         {files{"a/b/memory.max": "max"}.v2(), files{"a/b/memory.max": limit}.v2()},
+		"v2 lowered": {files{"a/b/memory.max": 64 * gib}.v2(), files{"a/b/memory.max": limit}.v2()},
+	} {
+		var watch groupWatch
+		start := time.Now()
+		counts := []int{
+			len(watch.limiting(c.before.machine(), start)),
+			len(watch.limiting(c.after.machine(), start.Add(listEvery/2))),
+			len(watch.limiting(c.after.machine(), start.Add(listEvery))),
+		}
+		if !slices.Equal(counts, []int{0, 0, 1}) {
+			t.Errorf("%s: watched %v groups", name, counts)
 		}
 	}
 }
