@@ -20,3 +20,10 @@ func TestTheUnitIsSeconds(t *testing.T) {
 		t.Errorf("a tenth of a second took %v", took)
 	}
 }
+
+// Compute threads read it as they spin.
+func TestReadingAllocatesNothing(t *testing.T) {
+	if n := testing.AllocsPerRun(100, func() { Start().Elapsed() }); n != 0 {
+		t.Errorf("%v allocations", n)
+	}
+}

@@ -1,6 +1,7 @@
 package clock
 
 import (
+	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/windows"
@@ -15,6 +16,7 @@ var (
 func ticks() int64 { return query(counter) }
 
 func query(proc *windows.LazyProc) (n int64) {
-	_, _, _ = proc.Call(uintptr(unsafe.Pointer(&n))) // neither call can fail
+	// Neither call can fail. proc.Call would move n to the heap.
+	_, _, _ = syscall.SyscallN(proc.Addr(), uintptr(unsafe.Pointer(&n)))
 	return n
 }
