@@ -52,15 +52,15 @@ func (d *DeltaNet) Compute(t Thread, node *llama.Tensor) {
 	if d.inPlace {
 		after = before
 	}
-	compute := func(head int) {
-		factors := offheap.Slice[float32](&t.In, tokens)
+	compute := func(from, to int) { // rows of one head
+		head, factors := from/cols, offheap.Slice[float32](&t.In, tokens)
 		for token := range factors {
 			factors[token] = floatsOf(decay, head, token)[0]
 		}
 		t.GGML.Exp(factors)
 		sums := &offheap.Slice[[deltaRows]float32](&t.out, 1)[0]
 		queryHead, keyHead := head%int(q.NE[1]), head%int(k.NE[1])
-		for row := head * cols; row < (head+1)*cols; row += deltaRows {
+		for row := from; row < to; row += deltaRows {
 			state := after[row*cols:][:deltaRows*cols]
 			if d.inPlace {
 				stream(unsafe.Slice((*byte)(unsafe.Pointer(&state[0])), 4*len(state)))
@@ -83,11 +83,14 @@ func (d *DeltaNet) Compute(t Thread, node *llama.Tensor) {
 		}
 	}
 	if tokens > 1 {
-		t.each(heads, compute)
+		t.each(heads, func(head int) { compute(head*cols, (head+1)*cols) })
 		return
 	}
-	for head, end := t.share(heads); head < end; head++ { // one token goes at memory's speed, which is best in long runs
-		compute(head)
+	// One token goes at memory's speed, which is best in long runs.
+	first, end := t.share(heads * cols / deltaRows)
+	for from, to := first*deltaRows, 0; from < end*deltaRows; from = to {
+		to = min(end*deltaRows, (from/cols+1)*cols)
+		compute(from, to)
 	}
 }
 
