@@ -72,6 +72,24 @@ func TestATokensAttentionHasGGMLsBitsAtItsEdges(t *testing.T) {
 	}
 }
 
+// A block is full only if there are two for each thread, and here each of its queries is another token.
+func TestAPromptsAttentionHasGGMLsBitsAcrossScansOfTheMask(t *testing.T) {
+	if testing.Short() {
+		t.Skip("too slow for an emulator")
+	}
+	r, w, a := rand.New(rand.NewPCG(3, 3)), newWorkspace(t), chosen(t, promptForm{64, 64})
+	s := attentionShape{tokens: 2*blockQueries + 1, positions: (scannedTiles + 3) * tilePositions, heads: 1, kvHeads: 1, keyCols: 64, valueCols: 64, threads: 1}
+	for _, window := range []int{100, s.positions} {
+		p := newAttentionProblem(r, s)
+		makeCausal(p, window)
+		p.guard(t)
+		if want := p.byGGML(w); !slices.EqualFunc(p.by(a, w), want, sameBits) {
+			t.Errorf("a window of %d", window)
+		}
+		p.close()
+	}
+}
+
 func TestTheDeltaNetHasGGMLsBitsAtItsEdges(t *testing.T) {
 	r, w := rand.New(rand.NewPCG(3, 3)), newWorkspace(t)
 	for _, cols := range []int{64, 192} {

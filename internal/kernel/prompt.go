@@ -28,8 +28,9 @@ type promptAttention struct {
 
 const (
 	tilePositions = 64
-	blockQueries  = 192
+	blockQueries  = 384
 	mostLanes     = 48
+	scannedTiles  = 32 // of the mask at a time, as its rows are far apart and quick to read only in long runs
 	rowPadding    = 16 // floats, so that a column of values is not all in a few sets of the cache
 )
 
@@ -51,7 +52,8 @@ type blockSpace struct {
 	top, before, keep      [blockQueries]float32 // the highest score, that before this tile, and the factor between their weights
 	total, base, exponents [blockQueries]float32
 	positions              [tilePositions + strip]int32
-	tokenSees, panelSees   [blockQueries]visibility
+	tokenSees              [scannedTiles][blockQueries]visibility
+	panelSees              [blockQueries]visibility
 }
 
 // visibility says what a mask has for some queries in one tile.
@@ -116,24 +118,37 @@ func (b *block) maskOf(token, at int) *[tilePositions]uint16 {
 	return (*[tilePositions]uint16)(unsafe.Add(b.node.Src[3].Row(token, 0), 2*at))
 }
 
-// look notes what each panel sees of the tile that starts at a position, and returns what the block does.
-func (b *block) look(at int) (all visibility) {
+// scanMask notes what each token sees of the tiles from a position on.
+func (b *block) scanMask(from int) {
 	const fourMasked = masked * 0x0001000100010001
-	first := b.token(0)
-	for token := first; token <= b.token(b.queries-1); token++ {
-		var biased, shown uint64
-		for _, four := range (*[tilePositions / 4]uint64)(unsafe.Pointer(b.maskOf(token, at))) {
-			biased, shown = biased|four, shown|(four^fourMasked)
+	first, last := b.token(0), b.token(b.queries-1)
+	tiles := min(scannedTiles, (int(b.node.Src[1].NE[1])-from)/tilePositions)
+	for token := first; token <= last; token++ {
+		row := unsafe.Slice((*[tilePositions / 4]uint64)(unsafe.Pointer(b.maskOf(token, from))), tiles)
+		for tile := range row {
+			var biased, shown uint64
+			for _, four := range &row[tile] {
+				biased, shown = biased|four, shown|(four^fourMasked)
+			}
+			sees := &b.tokenSees[tile][token-first]
+			if *sees = mixed; biased == 0 {
+				*sees = unbiased
+			} else if shown == 0 {
+				*sees = hidden
+			}
 		}
-		if b.tokenSees[token-first] = mixed; biased == 0 {
-			b.tokenSees[token-first] = unbiased
-		} else if shown == 0 {
-			b.tokenSees[token-first] = hidden
-		}
+	}
+}
+
+// look notes what each panel sees of the tile that starts at a position, and returns what the block does. Tiles must come in order.
+func (b *block) look(at int) (all visibility) {
+	first, tile := b.token(0), at/tilePositions%scannedTiles
+	if tile == 0 {
+		b.scanMask(at)
 	}
 	for p := 0; p < b.queries; p += b.lanes {
 		b.panelSees[p] = 0
-		for _, sees := range b.tokenSees[b.token(p)-first : b.token(min(p+b.lanes, b.queries)-1)-first+1] {
+		for _, sees := range b.tokenSees[tile][b.token(p)-first : b.token(min(p+b.lanes, b.queries)-1)-first+1] {
 			b.panelSees[p] |= sees
 		}
 		all |= b.panelSees[p]
