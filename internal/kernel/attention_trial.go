@@ -18,7 +18,7 @@ func (f tokenForm) trial(r *rand.Rand, i int) *nodeTrial {
 		{tokens: tiledTokens - 1, positions: 24, heads: 7, kvHeads: 1, threads: 1, sinks: true},
 		{tokens: 1, positions: splitFrom - 1, heads: 2, kvHeads: 1, threads: 2},
 		{tokens: 1, positions: splitFrom, heads: 2, kvHeads: 1, threads: 2, sinks: true},
-		{tokens: 1, positions: splitFrom, heads: 64, kvHeads: 1, threads: 2},
+		{tokens: 1, positions: splitFrom, heads: 64, kvHeads: 1, threads: 2, endsHigh: true},
 	})
 }
 
@@ -40,6 +40,7 @@ func (f tokenForm) problem(r *rand.Rand, i int, shapes []attentionShape) *nodeTr
 type attentionShape struct {
 	tokens, positions, heads, kvHeads, keyCols, valueCols, threads int
 	sinks                                                          bool
+	endsHigh                                                       bool // so that most heads scale their first part as they merge, which alone shows how totals are rounded
 }
 
 func newAttentionProblem(r *rand.Rand, s attentionShape) *nodeTrial {
@@ -53,6 +54,9 @@ func newAttentionProblem(r *rand.Rand, s attentionShape) *nodeTrial {
 	randomHalves(r, mask)
 	for i := range mask {
 		mask[i] = []uint16{0, 0, masked, mask[i]}[r.IntN(4)]
+	}
+	if s.endsHigh {
+		mask[len(mask)-1] = 0x4400 // 4
 	}
 	if s.sinks {
 		p.floats(r, 5, 3, 0.6, s.heads, 1, 1) // near the highest score, so that neither drowns the other's rounding
