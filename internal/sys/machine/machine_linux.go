@@ -44,9 +44,10 @@ func withinAppCap(f Facts) Facts {
 
 var ownGroups groupWatch
 
+// allowedCPUs asks for the calling thread's. The main thread may be one that computes, and so be kept off some cores.
 func allowedCPUs() []int {
 	var mask unix.CPUSet
-	if unix.SchedGetaffinity(os.Getpid(), &mask) != nil { // more CPUs than the mask holds
+	if unix.SchedGetaffinity(0, &mask) != nil { // more CPUs than the mask holds
 		for cpu := range runtime.NumCPU() {
 			mask.Set(cpu)
 		}
