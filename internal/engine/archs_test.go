@@ -28,7 +28,7 @@ func TestEveryArchitecture(t *testing.T) {
 	for _, entry := range entries {
 		path := filepath.Join(dir, entry.Name())
 		t.Run(entry.Name(), func(t *testing.T) {
-			v, err := Verify(t.Context(), path, Config{}, 20, 3)
+			v, err := Verify(t.Context(), path, Config{}, 35, 3) // enough tokens for two threads to share the guessing
 			if err != nil || v.Different != 0 || v.Logits == 0 {
 				t.Fatalf("%+v, %v", v, err)
 			}

@@ -35,6 +35,14 @@ type Matrix struct {
 // RowGroup is the multiple of rows that kernels are fastest at.
 const RowGroup = 32
 
+// LeastRows returns the multiple of rows that is worth giving to a thread. A router has few rows, but its floats need no tile.
+func LeastRows(t llama.Type) int {
+	if isFloat(t) {
+		return 4
+	}
+	return RowGroup
+}
+
 // A Cell is one row of quantised activations, and row 0 of its result.
 type Cell struct{ In, Out unsafe.Pointer }
 

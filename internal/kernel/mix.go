@@ -32,13 +32,15 @@ func ForMix(sum, experts, weights *llama.Tensor) Operation {
 func (mixForm) Compute(t Thread, node *llama.Tensor) {
 	experts, used := node.Src[0], int(node.Src[0].NE[1])
 	weights := offheap.Slice[float32](&t.In, used)
-	for token, end := t.share(node.Rows()); token < end; token++ {
+	width := int(node.NE[0])
+	for at, end := t.share(node.Rows() * width); at < end; at += width - at%width { // by elements, as there may be one token
+		token, col := at/width, at%width
 		for rank := range weights {
 			weights[rank] = *(*float32)(node.Src[1].Row(rank, token))
 		}
-		out := floatsOf(node, token, 0)
+		out := floatsOf(node, token, 0)[col:min(width, col+end-at)]
 		pair := func(rank int) (a, b []float32, u, v float32) {
-			return floatsOf(experts, rank, token), floatsOf(experts, rank+1, token), weights[rank], weights[rank+1]
+			return floatsOf(experts, rank, token)[col:], floatsOf(experts, rank+1, token)[col:], weights[rank], weights[rank+1]
 		}
 		a, b, u, v := pair(0)
 		startMix(out, a, b, u, v)
@@ -47,7 +49,7 @@ func (mixForm) Compute(t Thread, node *llama.Tensor) {
 			addToMix(out, a, b, u, v)
 		}
 		if last := used - 1; last%2 == 0 {
-			for i, x := range floatsOf(experts, last, token) {
+			for i, x := range floatsOf(experts, last, token)[col:][:len(out)] {
 				out[i] += float32(x * weights[last])
 			}
 		}

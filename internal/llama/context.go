@@ -51,6 +51,7 @@ type Context struct {
 	scratch    Buffer    // the compute buffer of the latest graph that a hook saw
 	decoder    thread    // OpenMP has a team of workers for each caller
 	pool       *pool     // nil with OpenMP, and for one thread
+	seating    *seating
 }
 
 // ErrAborted reports a Decode that Abort stopped.
@@ -63,7 +64,7 @@ var contexts registry[Context]
 
 // NewContext allocates the KV cache and the compute buffers.
 func (m *Model) NewContext(cp ContextParams) (*Context, error) {
-	ctx := &Context{vocabSize: m.Vocab.Size(), hook: cp.Hook, decoder: newThread()}
+	ctx := &Context{vocabSize: m.Vocab.Size(), hook: cp.Hook, decoder: newThread(), seating: newSeating(cp.Threads)}
 	ctx.id = contexts.add(ctx)
 	ctx.abortFlag = c.ggmlInit(initParams{})
 
@@ -132,9 +133,7 @@ func (ctx *Context) Decode(tokens []Token, outputs int) error {
 		ctx.outputs[i] = 1
 	}
 	ctx.fresh = true
-	if ctx.pool != nil {
-		ctx.pool.review()
-	}
+	ctx.seating.review()
 	widest := outputs > 1 && outputs*ctx.vocabSize > len(ctx.logitRows)
 	if widest {
 		ctx.logitRows = nil // it may move
@@ -173,6 +172,9 @@ func (ctx *Context) TakeOver(node *Tensor, job int) {
 	*(*customParams)(unsafe.Pointer(&node.opParams)) = customParams{fun: computeCallback, nTasks: everyThread, userData: ctx.id<<32 | uintptr(job)}
 }
 
+// KeepApart is for each of ggml's threads to call often from Compute. It moves one that has come to share another's core.
+func (ctx *Context) KeepApart(thread int) { ctx.seating.keep(thread) }
+
 // Job returns what TakeOver was given for the node, if it was called.
 func (t *Tensor) Job() (job int, ok bool) {
 	p := (*customParams)(unsafe.Pointer(&t.opParams))
@@ -197,9 +199,6 @@ var (
 	})
 	computeCallback = purego.NewCallback(func(_ uintptr, thread, threads int32, data uintptr) uintptr {
 		ctx := contexts.get(data >> 32)
-		if ctx.pool != nil {
-			ctx.pool.keep(int(thread))
-		}
 		ctx.hook.Compute(int(uint32(data)), int(thread), int(threads))
 		return 0
 	})

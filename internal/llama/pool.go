@@ -23,10 +23,7 @@ func shortenBarrierSpin() {
 }
 
 // A pool holds a context's threads in a build without OpenMP, which would otherwise start and join them for every graph.
-type pool struct {
-	handle uintptr
-	*seating
-}
+type pool struct{ handle uintptr }
 
 func defaultPool(threads int) *poolParams {
 	roomy := new(struct {
@@ -44,7 +41,7 @@ func newPool(context uintptr, threads int) *pool {
 	}
 	settings := defaultPool(threads)
 	settings.poll = 0 // between graphs the threads sleep
-	p := &pool{cpu.poolNew(settings), newSeating(threads)}
+	p := &pool{cpu.poolNew(settings)}
 	c.attachPool(context, p.handle, p.handle)
 	return p
 }

@@ -13,8 +13,8 @@ import (
 // apartFor is how long threads keep off each other's cores once two have met on one.
 const apartFor = 10 * time.Second
 
-// A seating keeps a pool's threads on different cores, since ggml's own barrier spins for ever and cannot be told
-// otherwise. It leaves them free until the scheduler has put two together, and then to any core but each other's.
+// A seating keeps a context's threads on different cores, since they spin as they wait for each other.
+// It leaves them free until the scheduler has put two together, and then to any core but each other's.
 type seating struct {
 	seats   []seat
 	crowded atomic.Pointer[time.Time] // since when; nil while the threads are free

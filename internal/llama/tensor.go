@@ -110,9 +110,10 @@ func (t *Tensor) Int(i0, i1 int) int {
 }
 
 // OnlyViews reports whether the node gives its source's memory another shape, and does nothing.
-func (t *Tensor) OnlyViews() bool {
-	return t.Op == OpView || t.Op == OpReshape || t.Op == opPermute || t.Op == opTranspose
-}
+func (t *Tensor) OnlyViews() bool { return t.Op == OpView || t.Op == OpReshape || t.Reorders() }
+
+// Reorders reports whether the node is a view with its source's dimensions in another order.
+func (t *Tensor) Reorders() bool { return t.Op == opPermute || t.Op == opTranspose }
 
 // Computed reports whether ggml will run the node; graphs carry branches that it skips.
 func (t *Tensor) Computed() bool { return t.flags&flagCompute != 0 }

@@ -5,6 +5,7 @@ package moe
 
 import (
 	"cmp"
+	"runtime"
 	"sync/atomic"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/bigmoe/bigmoe/internal/moe/compute"
 	"github.com/bigmoe/bigmoe/internal/moe/graph"
 	"github.com/bigmoe/bigmoe/internal/moe/route"
+	"github.com/bigmoe/bigmoe/internal/sys/spin"
 )
 
 // Config says where a model's weights are and how to compute with them.
@@ -36,10 +38,9 @@ type Seam struct {
 	config  Config // never changes
 	graph   *graph.Graph
 	batch   compute.Batch
-	start   compute.Start
+	meeting compute.Meeting
+	halted  bool // the batch has failed, as the leader saw it; every thread must see the same
 	product compute.Product
-	finish  compute.Finish
-	tickets int64               // given to the jobs of earlier batches
 	threads []*kernel.Workspace // one for each of ggml's
 	team    kernel.Team
 	poll    func()
@@ -51,6 +52,9 @@ func New(c Config) *Seam {
 	s := &Seam{config: c, poll: c.Cache.Poll, graph: graph.New(c.Weights, c.Kernels, c.Lossy.CacheAware > 0)}
 	s.Router = route.New(s.graph, c.Cache, c.Lossy)
 	s.product.Waiter, s.product.Kernels, s.product.Banks = &compute.Waiter{Cache: c.Cache, Batch: &s.batch}, c.Kernels, c.Weights.Banks
+	if c.Threads > runtime.NumCPU() { // the thread waited for may be next in line for this core
+		s.meeting.Pace = spin.Brief
+	}
 	for range c.Threads {
 		s.threads = append(s.threads, kernel.NewWorkspace())
 	}
@@ -76,9 +80,7 @@ func (s *Seam) Progress() float64 { return float64(s.percent.Load()) / 100 }
 // Begin is called before each batch.
 func (s *Seam) Begin(ctx *llama.Context, tokens int, generating bool) {
 	s.batch.Begin(ctx)
-	s.tickets += int64(len(s.graph.Jobs)) + 1
 	s.percent.Store(0)
-	s.finish.Begin(llama.OpenMP())
 	s.Router.Begin(tokens, generating, s.Stalled())
 }
 
@@ -91,7 +93,6 @@ func (s *Seam) End() error {
 		s.config.Cache.Abandon()
 		return err
 	}
-	s.finish.End(len(s.threads))
 	s.Router.End(s.Stalled())
 	return nil
 }
@@ -101,15 +102,53 @@ func (s *Seam) Visit(ctx *llama.Context, node *llama.Tensor, fresh bool) {
 	s.graph.Visit(ctx, node, fresh)
 }
 
-// Compute implements llama.Hook.
+// Compute implements llama.Hook. It computes the whole run that begins with that job.
 func (s *Seam) Compute(index, thread, threads int) {
-	j, own := &s.graph.Jobs[index], s.threads[thread]
-	if j.Multiplies() || j.Prelude != nil {
-		if ticket := s.tickets + int64(index); s.start.Claim(ticket) {
-			s.lead(index, ticket, own, threads)
+	turn, leads := s.meeting.Enter()
+	for j := &s.graph.Jobs[index]; j != nil; turn++ {
+		if leads {
+			s.lead(j, turn, s.threads[thread], threads)
 		} else {
-			s.start.Wait(ticket, compute.FirstWeights(j, thread, threads))
+			s.meeting.Wait(turn, compute.FirstWeights(j, thread, threads))
 		}
+		if s.batch.Context.KeepApart(thread); s.halted {
+			j = nil
+		} else {
+			s.work(j, thread, threads)
+			j = j.Next
+		}
+		leads = s.meeting.Arrive(threads)
+	}
+	s.meeting.Leave(turn, leads)
+}
+
+// lead is what one thread does before any computes the job.
+func (s *Seam) lead(j *graph.Job, turn int64, space *kernel.Workspace, threads int) {
+	s.graph.Link()
+	if s.batch.Err() == nil { // or the job before may have given up on what the prelude takes for indices
+		space.GGML.RunCopy(j.Prelude...)
+	}
+	if j.Opens && s.batch.Err() == nil {
+		s.config.BetweenLayers()
+		if err := s.Open(j.Layer); err != nil {
+			s.Fail(err)
+		} else if s.config.Lookahead {
+			s.PlanGuesses(j.Layer, threads)
+		}
+	}
+	if s.halted = s.batch.Err() != nil; !s.halted && j.Multiplies() {
+		s.product.Prepare(j, s.Routing(), threads)
+	}
+	s.meeting.Go(turn)
+	index, _ := j.Node.Job()
+	s.percent.Store(int32(100 * index / len(s.graph.Jobs)))
+	s.config.Cache.Poll()
+}
+
+func (s *Seam) work(j *graph.Job, thread, threads int) {
+	own := s.threads[thread]
+	if j.Opens {
+		s.Guess(own)
 	}
 	switch {
 	case j.Multiplies():
@@ -120,27 +159,5 @@ func (s *Seam) Compute(index, thread, threads int) {
 		j.Operation.Compute(kernel.Thread{Workspace: own, Index: thread, Count: threads, Team: &s.team, Between: s.poll}, &j.Original)
 	case thread == 0:
 		s.Sort(j, own.GGML)
-	}
-	s.finish.Wait(threads)
-}
-
-// lead is what the first thread at a job does before it computes.
-func (s *Seam) lead(index int, ticket int64, space *kernel.Workspace, threads int) {
-	j := &s.graph.Jobs[index]
-	space.GGML.RunCopy(j.Prelude...)
-	if j.Opens && s.batch.Err() == nil {
-		s.config.BetweenLayers()
-		if err := s.Open(j.Layer); err != nil {
-			s.Fail(err)
-		}
-	}
-	if j.Multiplies() {
-		s.product.Prepare(j, s.Routing(), threads)
-	}
-	s.start.Go(ticket)
-	s.percent.Store(int32(100 * index / len(s.graph.Jobs)))
-	s.config.Cache.Poll()
-	if j.Opens && s.config.Lookahead && s.batch.Err() == nil { // the others are already computing
-		s.Guess(j.Layer, space)
 	}
 }

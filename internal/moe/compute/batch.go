@@ -12,19 +12,19 @@ import (
 
 // A Batch is the failure of the running batch, if any. Any goroutine may use it once Begin has returned.
 type Batch struct {
-	ctx *llama.Context
-	err atomic.Pointer[error]
+	Context *llama.Context
+	err     atomic.Pointer[error]
 }
 
 // Begin forgets the batch before.
 func (b *Batch) Begin(ctx *llama.Context) {
-	b.ctx = ctx
+	b.Context = ctx
 	b.err.Store(nil)
 }
 
 // Fail stops the batch.
 func (b *Batch) Fail(err error) {
-	b.ctx.Abort(true) // first, so that no node runs on the output of one that gave up
+	b.Context.Abort(true) // first, so that no node runs on the output of one that gave up
 	b.err.CompareAndSwap(nil, &err)
 }
 

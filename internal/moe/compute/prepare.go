@@ -15,9 +15,6 @@ import (
 func (p *Product) Prepare(j *graph.Job, routing *route.Routing, threads int) {
 	p.job, p.earlier, p.parts, p.cells, p.inputRows = j, p.earlier[:0], p.parts[:0], p.cells[:0], 0
 	p.threads = threads
-	if p.Batch.failed() {
-		return
-	}
 	w, x, previous := j.Node.Src[0], j.Node.Src[1], p.own.kernel
 	if j.Role == graph.Dense {
 		p.own = p.newFactor(kernel.ForDense(w, x), w, x.Rows())
@@ -90,8 +87,9 @@ func (p *Product) startChain(routing *route.Routing) {
 	}
 }
 
-func shareOf(rows, threads int) int {
-	return offheap.RoundUp((rows+threads-1)/threads, kernel.RowGroup)
+// shareOf returns how many rows of a dense matrix each thread starts on.
+func shareOf(w *llama.Tensor, threads int) int {
+	return offheap.RoundUp((int(w.NE[1])+threads-1)/threads, kernel.LeastRows(w.Type))
 }
 
 // FirstWeights returns the weights that a thread will begin a job with, if they are known before it is prepared.
@@ -101,7 +99,7 @@ func FirstWeights(j *graph.Job, thread, threads int) []byte {
 	}
 	w := j.Node.Src[0]
 	rows := int(w.NE[1])
-	share := shareOf(rows, threads)
+	share := shareOf(w, threads)
 	from := startOf(thread, threads, (rows+share-1)/share) * share
 	return unsafe.Slice((*byte)(w.Row(from, 0)), min(share, rows-from)*int(w.NB[1]))
 }
@@ -111,7 +109,7 @@ func (p *Product) shareRows() {
 	for i := range node.Src[1].Rows() {
 		p.cells = append(p.cells, kernel.Cell{In: p.own.input(i), Out: node.Row(i, 0)})
 	}
-	share := shareOf(rows, p.threads)
+	share := shareOf(node.Src[0], p.threads)
 	for from := 0; from < rows; from += share {
 		p.parts = append(p.parts, part{factor: &p.own, weights: node.Src[0].Data, cells: p.cells, end: int32(min(rows, from+share))})
 		p.parts[len(p.parts)-1].next.Store(int32(from))

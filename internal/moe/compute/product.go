@@ -15,10 +15,10 @@ import (
 
 // A Product is the state that ggml's threads share while they compute one job.
 //
-// The first thread to arrive lays out the work. Each then sweeps the parts
+// The job's leader lays out the work. Each then sweeps the parts
 // from its own starting point, so that it streams through memory alone, and
 // takes whatever others have not reached. Parts that are still on disk are
-// passed over and come round again. ggml's barrier separates jobs.
+// passed over and come round again. A Meeting separates jobs.
 //
 // In a chain, each expert has a part for every product. Whoever finishes the
 // earlier ones activates their rows, and so unblocks the last.
@@ -27,7 +27,7 @@ type Product struct {
 	Kernels bool // ours, where they have ggml's bits
 	Banks   map[*llama.Tensor]int
 
-	// The first thread writes these in Prepare. The others only read them, once it has let them start.
+	// The leader writes these in Prepare. The others only read them, once it has let them start.
 	job       *graph.Job
 	threads   int
 	own       factor   // of the job's node

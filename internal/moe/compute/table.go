@@ -17,15 +17,10 @@ func GatherRows(b *Batch, node *llama.Tensor, extent graph.Extent, space *kernel
 	const rowAt = 64 // after the index of the only row
 	scratch := offheap.Slice[byte](&space.In, rowAt+size)
 	clear(scratch[:rowAt])
-	for i := thread; i < int(ids.NE[0]); i += threads {
-		if !b.failed() {
-			if err := extent.File.ReadCached(scratch[rowAt:], extent.Offset+int64(ids.Int(i, 0))*int64(size)); err != nil {
-				b.Fail(err)
-			}
-		}
-		if b.failed() { // if ggml's first thread has left, one more node runs, and may take these for indices
-			clear(unsafe.Slice((*byte)(node.Row(i, 0)), node.NB[1]))
-			continue
+	for i := thread; i < int(ids.NE[0]) && !b.failed(); i += threads {
+		if err := extent.File.ReadCached(scratch[rowAt:], extent.Offset+int64(ids.Int(i, 0))*int64(size)); err != nil {
+			b.Fail(err)
+			return
 		}
 		space.GGML.Apply(llama.OpGetRows,
 			llama.Matrix(node.Type, node.Row(i, 0), cols, 1, int(node.NB[1])),

@@ -26,7 +26,7 @@ type Extent struct {
 
 // A Graph is what Visit has learnt of the graph that llama.cpp is running.
 //
-// The decoding thread writes its fields in Visit, before any node is computed.
+// The decoding thread writes its fields in Visit, before any node is computed, and the first job's leader in Link.
 // Every compute thread may then read them.
 type Graph struct {
 	Weights
@@ -37,6 +37,7 @@ type Graph struct {
 	isWeight        map[*llama.Tensor]bool
 	kernels, steers bool
 	nodes           []*llama.Tensor
+	linked          int // of nodes
 	holes           map[*llama.Tensor]hole
 	input           *llama.Tensor // of the last product, unless overwritten since
 }
@@ -50,6 +51,7 @@ type Job struct {
 	Operation kernel.Operation // for a node that is no product
 	Prelude   []*llama.Tensor  // nodes that one thread must run first
 	Chain     *Chain           // if it also does the work of the layer's earlier products
+	Next      *Job             // in its run
 	Layer     int              // in Layers, for experts and their sort
 	Opens     bool             // it is the layer's first product
 	SameInput bool             // as the product before it
@@ -82,6 +84,7 @@ func New(weights Weights, kernels, steers bool) *Graph {
 func (g *Graph) Visit(ctx *llama.Context, node *llama.Tensor, fresh bool) {
 	if fresh {
 		g.nodes, g.Jobs, g.Layers, g.input, g.Err = g.nodes[:0], g.Jobs[:0], g.Layers[:0], nil, nil
+		g.linked = 0
 		clear(g.holes)
 	}
 	if !node.Computed() || node.Bytes() == 0 {
@@ -108,7 +111,7 @@ func (g *Graph) Visit(ctx *llama.Context, node *llama.Tensor, fresh bool) {
 			g.mixAtOnce(ctx, node)
 		}
 		if operation := kernel.ForNode(node); operation != nil {
-			g.takeOver(ctx, Job{Node: node, Operation: operation, Prelude: g.takePrelude()})
+			g.takeOver(ctx, Job{Node: node, Operation: operation, Prelude: g.takePrelude(len(g.nodes) - 1)})
 			return
 		}
 	}
@@ -117,7 +120,7 @@ func (g *Graph) Visit(ctx *llama.Context, node *llama.Tensor, fresh bool) {
 	}
 	j := Job{Node: node, Role: role}
 	if g.kernels {
-		j.Prelude = g.takePrelude()
+		j.Prelude = g.takePrelude(len(g.nodes) - 1)
 	}
 	if role != Table {
 		j.SameInput, g.input = g.input == node.Src[1], node.Src[1]

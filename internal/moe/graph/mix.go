@@ -39,9 +39,11 @@ func (g *Graph) mixAtOnce(ctx *llama.Context, sum *llama.Tensor) {
 	s := g.takeShortcut(job, skipped)
 	s.node = j.Original // without the shortcut, the sum is ggml's
 	g.hide(s, skipped...)
+	j.Prelude = g.takePrelude(first)
+	s.skipped = append(s.skipped, j.Prelude...)
 	if overlap(sum, weights) { // ggml thinks them spent by then
 		weights = copyOf(weights)
-		j.Prelude = []*llama.Tensor{weights}
+		j.Prelude = append(j.Prelude, weights)
 	}
 	j.Original.Src[0], j.Original.Src[1] = experts, weights
 }

@@ -9,14 +9,14 @@ import (
 // smallBytes is the most that one thread gets through in about the time that sharing it would cost.
 const smallBytes = 96 << 10
 
-// takePrelude skips the small nodes just before the last one, and returns them for one thread to run.
+// takePrelude skips the small nodes just before a position, and returns them for one thread to run.
 // That saves a barrier for each, and their results stay in one core's cache.
-func (g *Graph) takePrelude() (prelude []*llama.Tensor) {
-	for _, node := range slices.Backward(g.nodes[:len(g.nodes)-1]) {
+func (g *Graph) takePrelude(position int) (prelude []*llama.Tensor) {
+	for _, node := range slices.Backward(g.nodes[:position]) {
 		if node.OnlyViews() {
 			continue
 		}
-		if !node.Computed() || !g.isSmall(node) || len(prelude) == llama.MaxWorkerNodes {
+		if !node.Computed() || !g.isSmall(node) || len(prelude) == llama.MaxWorkerNodes-1 { // a mix may add one
 			break
 		}
 		node.Skip()

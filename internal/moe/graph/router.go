@@ -2,11 +2,8 @@ package graph
 
 import (
 	"slices"
-	"unsafe"
 
-	"github.com/bigmoe/bigmoe/internal/kernel"
 	"github.com/bigmoe/bigmoe/internal/llama"
-	"github.com/bigmoe/bigmoe/internal/sys/offheap"
 )
 
 // A router is the nodes that turn a layer's input into its expert ids. Running
@@ -19,6 +16,8 @@ type router struct {
 	intact []bool
 	// nodes computes the ids from the last of inputs, sources first. Empty if ids come from elsewhere.
 	nodes []*llama.Tensor
+	// divisible says that each of them has its tokens outermost, so that a copy can take just some.
+	divisible bool
 }
 
 // routerOf traces a layer's router when it is first needed.
@@ -38,7 +37,21 @@ func (g *Graph) routerOf(l *Layer) *router {
 	if !g.collect(r, l.IDs, 0) {
 		r.nodes = nil
 	}
+	root := r.inputs[len(r.inputs)-1]
+	byToken := func(t *llama.Tensor) bool { return t.NE[outermost(t)] == l.IDs.NE[1] }
+	ofTokens := func(t *llama.Tensor) bool { return t == root || slices.Contains(r.nodes, t) }
+	r.divisible = byToken(root) && !slices.ContainsFunc(r.nodes, func(t *llama.Tensor) bool {
+		return !byToken(t) || t.Reorders() || !slices.ContainsFunc(t.Src[:], ofTokens)
+	})
 	return r
+}
+
+// outermost returns a tensor's last dimension that is longer than 1.
+func outermost(t *llama.Tensor) (axis int) {
+	for axis = 3; axis > 0 && t.NE[axis] == 1; {
+		axis--
+	}
+	return axis
 }
 
 // SameRouter reports whether two layers choose from the scores of one router.
@@ -152,76 +165,4 @@ func (g *Graph) fromRouter(t, ids *llama.Tensor) bool {
 		}
 	}
 	return false
-}
-
-// A Replay is scratch memory for running a router. One thread uses it at a time.
-type Replay struct {
-	nodes         []*llama.Tensor
-	tensors, data offheap.Buffer
-}
-
-// Free returns the memory to the OS.
-func (r *Replay) Free() {
-	r.tensors.Free()
-	r.data.Free()
-}
-
-// Run computes a later layer's ids from the input of the running one. It returns
-// nil if the two layers have no input in common.
-func (r *Replay) Run(g *Graph, running, later *Layer, space *kernel.Workspace) *llama.Tensor {
-	now, target := g.routerOf(running), g.routerOf(later)
-	level := min(len(now.inputs), len(target.inputs)) - 1
-	for level >= 0 && !interchangeable(now, target, level) {
-		level--
-	}
-	if level < 0 || len(target.nodes) == 0 {
-		return nil
-	}
-	nodes, size := r.nodes[:0], 0
-	for _, t := range target.nodes {
-		if !slices.Contains(target.inputs[level:], t) {
-			nodes, size = append(nodes, t), size+offheap.RoundUp(int(t.Bytes()), 64)
-		}
-	}
-	r.nodes = nodes
-	copies, data := offheap.Slice[llama.Tensor](&r.tensors, len(nodes)), r.data.Reserve(size)
-	for i, t := range nodes {
-		c := &copies[i]
-		*c = *g.original(t)
-		c.Resume()
-		for k, source := range c.Src {
-			if source == target.inputs[level] {
-				c.Src[k] = now.inputs[level]
-			} else if at := slices.Index(nodes[:i], source); at >= 0 {
-				c.Src[k] = &copies[at]
-			}
-		}
-		switch base := slices.Index(nodes[:i], t.ViewSrc); {
-		case t.ViewSrc == nil:
-			c.Data, data = data, unsafe.Add(data, offheap.RoundUp(t.Bytes(), 64))
-		case t.Op == llama.OpReshape:
-			c.ViewSrc, c.Data = c.Src[0].Base(), c.Src[0].Data
-		case base >= 0:
-			c.ViewSrc, c.Data = &copies[base], unsafe.Add(copies[base].Data, t.ViewOffs)
-		default: // it might write to memory of the real graph
-			return nil
-		}
-	}
-	done := 0
-	for i := range copies {
-		if c := &copies[i]; g.accelerates(c) {
-			space.GGML.Run(copies[done:i])
-			space.Product(c)
-			done = i + 1
-		}
-	}
-	space.GGML.Run(copies[done:])
-	return &copies[len(copies)-1]
-}
-
-// interchangeable reports whether both routers do the same to their inputs from level on.
-func interchangeable(now, target *router, level int) bool {
-	a, b := now.inputs[level], target.inputs[level]
-	return now.intact[level] && a.Type == b.Type && a.NE == b.NE && a.NB == b.NB &&
-		slices.EqualFunc(now.inputs[:level], target.inputs[:level], func(a, b *llama.Tensor) bool { return a.Op == b.Op })
 }

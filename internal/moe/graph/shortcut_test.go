@@ -84,10 +84,12 @@ func count(g *Graph) (n shortcuts, nets int) {
 	return n, nets
 }
 
+var architectures = []synth.Architecture{synth.Split, synth.Fused, synth.GPTOSS, synth.Grouped, synth.Hybrid, synth.DeltaNet}
+
 var hasDeltaNets = cpu.X86.HasAVX2 && cpu.X86.HasFMA
 
 func TestEveryLayerTakesItsShortcuts(t *testing.T) {
-	for _, arch := range []synth.Architecture{synth.Split, synth.Fused, synth.GPTOSS, synth.Grouped, synth.Hybrid, synth.DeltaNet} {
+	for _, arch := range architectures {
 		for _, tokens := range []int{1, 20} {
 			g, _ := visited(t, arch, tokens)
 			got, nets := count(g)
@@ -131,7 +133,13 @@ func TestAStateThatIsCopiedBackInAnotherOrderIsNotKeptInPlace(t *testing.T) {
 }
 
 func TestReadingWhatAShortcutSkippedUndoesIt(t *testing.T) {
-	g, ctx := visited(t, synth.DeltaNet, 1)
+	for _, arch := range []synth.Architecture{synth.DeltaNet, synth.GPTOSS} { // whose mix has a prelude
+		t.Run(string(arch), func(t *testing.T) { undoEveryShortcut(t, arch) })
+	}
+}
+
+func undoEveryShortcut(t *testing.T, arch synth.Architecture) {
+	g, ctx := visited(t, arch, 1)
 	nodes := slices.Clone(g.nodes)
 	for hidden := range g.holes {
 		reader := llama.Matrix(llama.F32, nil, 1, 1, 4)

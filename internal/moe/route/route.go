@@ -16,7 +16,7 @@ import (
 )
 
 // A Router routes the layers of one context. One thread uses it at a time: the
-// decoding thread between batches, and within a node the first to arrive.
+// decoding thread between batches, and within a job its leader. Only Guess is for all.
 type Router struct {
 	graph *graph.Graph
 	cache *expertcache.Cache
@@ -47,7 +47,7 @@ func (r *Router) Simulate(simulation *expertcache.Simulation) {
 
 // Close frees the router's memory.
 func (r *Router) Close() {
-	r.ahead.replay.Free()
+	r.ahead.free()
 	r.Simulate(nil)
 }
 
@@ -101,8 +101,11 @@ func (r *Router) Open(layer int) error {
 	return nil
 }
 
-// Guess has the experts that later layers will probably use read early.
-func (r *Router) Guess(layer int, space *kernel.Workspace) { r.ahead.guess(layer, &r.lossy, space) }
+// PlanGuesses sets out the guessing that follows a layer's Open, for that many threads.
+func (r *Router) PlanGuesses(layer, threads int) { r.ahead.plan(layer, threads) }
+
+// Guess has the experts that later layers will probably use read early. Every thread calls it at once.
+func (r *Router) Guess(space *kernel.Workspace) { r.ahead.guess(&r.lossy, space) }
 
 // Sort computes the node that sorts a layer's experts by score, and steers it.
 func (r *Router) Sort(j *graph.Job, worker *llama.Worker) { r.lossy.sortAndSteer(j, worker) }

@@ -1,0 +1,73 @@
+package compute
+
+import (
+	"sync/atomic"
+
+	"github.com/bigmoe/bigmoe/internal/sys/spin"
+)
+
+// A Meeting takes ggml's threads through a run of jobs in step. Its zero value is ready.
+//
+// Each job has a turn. One thread leads it: it prepares the job and calls Go, while the others Wait. That is the first thread
+// to Enter a run, and from then on the last to Arrive from the job before. No thread sleeps here, since one that has slept
+// comes late to the next job, where the others then finish early and sleep in their turn.
+type Meeting struct {
+	Pace spin.Waiter // of every wait
+	last int64       // the turn that ended the run before
+
+	_                [128]byte // waiting threads read ready while others arrive, so they lie a cache line apart; Apple's is this long
+	entered, arrived atomic.Int64
+	_                [128]byte
+	ready            atomic.Int64
+	_                [128]byte
+}
+
+// Enter returns a run's first turn, and whether this thread leads it. Every thread must have left the run before.
+func (m *Meeting) Enter() (turn int64, leads bool) {
+	turn = m.last + 1
+	return turn, m.entered.Swap(turn) != turn
+}
+
+// Arrive ends this thread's part of a job, and reports whether it leads the next turn.
+func (m *Meeting) Arrive(threads int) (leads bool) {
+	if leads = m.arrived.Add(1) == int64(threads); leads {
+		m.arrived.Store(0)
+	}
+	return leads
+}
+
+// Go lets the others start.
+func (m *Meeting) Go(turn int64) { m.ready.Store(turn) }
+
+// Wait returns after Go. Meanwhile it brings the start of weights into this core's cache, as memory would otherwise idle.
+func (m *Meeting) Wait(turn int64, weights []byte) {
+	const piece, most = 4 << 10, 256 << 10
+	weights = weights[:min(len(weights), most)]
+	for w := m.Pace; m.ready.Load() != turn; {
+		if len(weights) < piece {
+			w.Pause()
+			continue
+		}
+		touch(weights[:piece])
+		weights = weights[piece:]
+	}
+}
+
+// Leave takes the turn after a run's last job, so that the threads come to ggml's barrier together.
+func (m *Meeting) Leave(turn int64, leads bool) {
+	if leads {
+		m.last = turn
+		m.Go(turn)
+	}
+	m.Wait(turn, nil)
+}
+
+// touch loads every line of the cache. Its result keeps the compiler from dropping the loads.
+//
+//go:noinline
+func touch(memory []byte) (sum byte) {
+	for i := 0; i < len(memory); i += 64 {
+		sum += memory[i]
+	}
+	return sum
+}
