@@ -49,6 +49,26 @@ func TestFailedReadIsAnErrorAndIsNotCached(t *testing.T) {
 	}
 }
 
+// The rows that a gather gave up could be indices to the nodes after it.
+func TestNothingRunsAfterAJobThatFailed(t *testing.T) {
+	var failing atomic.Bool
+	config := small()
+	config.Flash.Intercept = func(*flash.Read, bool) error {
+		if failing.Load() {
+			return syscall.EIO
+		}
+		return nil
+	}
+	e := open(t, synthtest.Model(t, synth.Spec{}), config)
+	failing.Store(true)
+	if _, err := e.Next(t.Context(), 5); !errors.Is(err, syscall.EIO) {
+		t.Fatal(err)
+	}
+	if reached, wanted := e.seam.Progress(), e.cache.Stats().WantedBytes; reached > 0.05 || wanted > 0 {
+		t.Errorf("with no embedding, the token got to %.2f of its jobs and asked for %d bytes of experts", reached, wanted)
+	}
+}
+
 func TestFileChangesUnderABatch(t *testing.T) {
 	for how, change := range map[string]func(path string) error{
 		"shrank":      func(path string) error { return os.Truncate(path, 1<<20) },

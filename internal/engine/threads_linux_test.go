@@ -3,6 +3,8 @@ package engine
 import (
 	"fmt"
 	"os"
+	"runtime"
+	"strconv"
 	"sync"
 	"testing"
 	"time"
@@ -64,4 +66,27 @@ func TestThreadsAreKeptAndSleepBetweenGraphs(t *testing.T) {
 	if after, _ := seen.timeOnCPU(t); threads != 2 || after-before > pause/10 {
 		t.Errorf("%d threads have computed, and then spent %v on the CPU with nothing to do", threads, after-before)
 	}
+}
+
+func TestThreadsThatMustMeetAreKeptApart(t *testing.T) {
+	cores := runtime.NumCPU()
+	if cores < 2 || !llama.OpenMP() {
+		t.Skip("needs two cores, and barriers that bear more threads than that")
+	}
+	config := small()
+	config.Threads = cores + 1
+	e := open(t, synthtest.Model(t, synth.Spec{Layers: 1}), config)
+	for _, token := range madeUpPrompt(200, 200) {
+		if _, err := e.Next(t.Context(), token); err != nil {
+			t.Fatal(err)
+		}
+		threads, _ := os.ReadDir("/proc/self/task")
+		for _, thread := range threads {
+			var mask unix.CPUSet
+			if id, _ := strconv.Atoi(thread.Name()); id != os.Getpid() && unix.SchedGetaffinity(id, &mask) == nil && mask.Count() < cores {
+				return
+			}
+		}
+	}
+	t.Error("every thread may still run on every core")
 }

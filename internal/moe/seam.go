@@ -5,7 +5,6 @@ package moe
 
 import (
 	"cmp"
-	"runtime"
 	"sync/atomic"
 	"time"
 
@@ -16,7 +15,6 @@ import (
 	"github.com/bigmoe/bigmoe/internal/moe/compute"
 	"github.com/bigmoe/bigmoe/internal/moe/graph"
 	"github.com/bigmoe/bigmoe/internal/moe/route"
-	"github.com/bigmoe/bigmoe/internal/sys/spin"
 )
 
 // Config says where a model's weights are and how to compute with them.
@@ -52,9 +50,6 @@ func New(c Config) *Seam {
 	s := &Seam{config: c, poll: c.Cache.Poll, graph: graph.New(c.Weights, c.Kernels, c.Lossy.CacheAware > 0)}
 	s.Router = route.New(s.graph, c.Cache, c.Lossy)
 	s.product.Waiter, s.product.Kernels, s.product.Banks = &compute.Waiter{Cache: c.Cache, Batch: &s.batch}, c.Kernels, c.Weights.Banks
-	if c.Threads > runtime.NumCPU() { // the thread waited for may be next in line for this core
-		s.meeting.Pace = spin.Brief
-	}
 	for range c.Threads {
 		s.threads = append(s.threads, kernel.NewWorkspace())
 	}
@@ -80,6 +75,7 @@ func (s *Seam) Progress() float64 { return float64(s.percent.Load()) / 100 }
 // Begin is called before each batch.
 func (s *Seam) Begin(ctx *llama.Context, tokens int, generating bool) {
 	s.batch.Begin(ctx)
+	s.meeting.Begin()
 	s.percent.Store(0)
 	s.Router.Begin(tokens, generating, s.Stalled())
 }
@@ -125,24 +121,30 @@ func (s *Seam) Compute(index, thread, threads int) {
 // lead is what one thread does before any computes the job.
 func (s *Seam) lead(j *graph.Job, turn int64, space *kernel.Workspace, threads int) {
 	s.graph.Link()
-	if s.batch.Err() == nil { // or the job before may have given up on what the prelude takes for indices
-		space.GGML.RunCopy(j.Prelude...)
-	}
-	if j.Opens && s.batch.Err() == nil {
-		s.config.BetweenLayers()
-		if err := s.Open(j.Layer); err != nil {
-			s.Fail(err)
-		} else if s.config.Lookahead {
-			s.PlanGuesses(j.Layer, threads)
-		}
-	}
-	if s.halted = s.batch.Err() != nil; !s.halted && j.Multiplies() {
-		s.product.Prepare(j, s.Routing(), threads)
-	}
+	// A job that gave up may have left anything where the next expects indices.
+	s.halted = s.batch.Err() != nil || !s.prepare(j, space, threads)
 	s.meeting.Go(turn)
 	index, _ := j.Node.Job()
 	s.percent.Store(int32(100 * index / len(s.graph.Jobs)))
 	s.config.Cache.Poll()
+}
+
+func (s *Seam) prepare(j *graph.Job, space *kernel.Workspace, threads int) (ok bool) {
+	space.GGML.RunCopy(j.Prelude...)
+	if j.Opens {
+		s.config.BetweenLayers()
+		if err := s.Open(j.Layer); err != nil {
+			s.Fail(err)
+			return false
+		}
+		if s.config.Lookahead {
+			s.PlanGuesses(j.Layer, threads)
+		}
+	}
+	if j.Multiplies() {
+		s.product.Prepare(j, s.Routing(), threads)
+	}
+	return true
 }
 
 func (s *Seam) work(j *graph.Job, thread, threads int) {

@@ -1,25 +1,40 @@
 package compute
 
 import (
+	"sync"
 	"sync/atomic"
+	"time"
 
-	"github.com/bigmoe/bigmoe/internal/sys/spin"
+	"github.com/bigmoe/bigmoe/internal/sys/clock"
 )
 
-// A Meeting takes ggml's threads through a run of jobs in step. Its zero value is ready.
+// A Meeting takes ggml's threads through a run of jobs in step.
 //
 // Each job has a turn. One thread leads it: it prepares the job and calls Go, while the others Wait. That is the first thread
-// to Enter a run, and from then on the last to Arrive from the job before. No thread sleeps here, since one that has slept
-// comes late to the next job, where the others then finish early and sleep in their turn.
+// to Enter a run, and from then on the last to Arrive from the job before.
+//
+// Waiting threads spin, since one that has slept comes late to the next job, where the others then sleep in their turn.
+// But the thread waited for may have lost its core. So they sleep in the end, and sooner the more often they have had to.
 type Meeting struct {
-	Pace spin.Waiter // of every wait
-	last int64       // the turn that ended the run before
+	last int64 // the turn that ended the run before
 
 	_                [128]byte // waiting threads read ready while others arrive, so they lie a cache line apart; Apple's is this long
 	entered, arrived atomic.Int64
 	_                [128]byte
-	ready            atomic.Int64
+	ready, patience  atomic.Int64 // patience is in nanoseconds
+	sleepers         atomic.Int32
 	_                [128]byte
+
+	bed  sync.Mutex
+	wake sync.Cond
+}
+
+const leastPatience, mostPatience = int64(20 * time.Microsecond), int64(time.Millisecond)
+
+// Begin is called before each batch.
+func (m *Meeting) Begin() {
+	m.wake.L = &m.bed
+	m.patience.Store(mostPatience)
 }
 
 // Enter returns a run's first turn, and whether this thread leads it. Every thread must have left the run before.
@@ -37,19 +52,39 @@ func (m *Meeting) Arrive(threads int) (leads bool) {
 }
 
 // Go lets the others start.
-func (m *Meeting) Go(turn int64) { m.ready.Store(turn) }
+func (m *Meeting) Go(turn int64) {
+	m.ready.Store(turn)
+	if patience := m.patience.Load(); m.sleepers.Load() > 0 {
+		m.patience.Store(max(leastPatience, patience/2))
+		m.bed.Lock()
+		defer m.bed.Unlock()
+		m.wake.Broadcast()
+	} else if patience < mostPatience {
+		m.patience.Store(min(mostPatience, patience+patience/8))
+	}
+}
 
 // Wait returns after Go. Meanwhile it brings the start of weights into this core's cache, as memory would otherwise idle.
 func (m *Meeting) Wait(turn int64, weights []byte) {
 	const piece, most = 4 << 10, 256 << 10
 	weights = weights[:min(len(weights), most)]
-	for w := m.Pace; m.ready.Load() != turn; {
-		if len(weights) < piece {
-			w.Pause()
-			continue
+	for watch := clock.Start(); m.ready.Load() != turn; {
+		if len(weights) >= piece {
+			touch(weights[:piece])
+			weights = weights[piece:]
+		} else if int64(watch.Elapsed()) > m.patience.Load() {
+			m.sleep(turn)
 		}
-		touch(weights[:piece])
-		weights = weights[piece:]
+	}
+}
+
+func (m *Meeting) sleep(turn int64) {
+	m.sleepers.Add(1)
+	defer m.sleepers.Add(-1)
+	m.bed.Lock()
+	defer m.bed.Unlock()
+	for m.ready.Load() != turn {
+		m.wake.Wait()
 	}
 }
 

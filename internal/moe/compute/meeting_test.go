@@ -1,6 +1,7 @@
 package compute
 
 import (
+	"runtime"
 	"sync"
 	"testing"
 )
@@ -9,6 +10,7 @@ import (
 func TestEachTurnHasOneLeaderBetweenItsJobs(t *testing.T) {
 	for _, threads := range []int{1, 2, 5} {
 		var m Meeting
+		m.Begin()
 		prepared, done := 0, make([]int, threads)
 		for _, jobs := range []int{1, 1, 7, 2, 30} {
 			var run sync.WaitGroup // as ggml's barrier
@@ -39,5 +41,33 @@ func TestEachTurnHasOneLeaderBetweenItsJobs(t *testing.T) {
 		if prepared != 41 {
 			t.Errorf("%d threads prepared %d jobs of 41", threads, prepared)
 		}
+	}
+}
+
+func TestThreadsSleepSoonerWhileLeadersAreLate(t *testing.T) {
+	var m Meeting
+	m.Begin()
+	turn := int64(0)
+	for range 8 {
+		turn++
+		var waiting sync.WaitGroup
+		for range 3 {
+			waiting.Go(func() { m.Wait(turn, nil) })
+		}
+		for m.sleepers.Load() < 3 {
+			runtime.Gosched()
+		}
+		m.Go(turn)
+		waiting.Wait()
+	}
+	if got := m.patience.Load(); got != leastPatience {
+		t.Errorf("after eight late leaders, threads spin for %d ns", got)
+	}
+	for range 40 {
+		turn++
+		m.Go(turn)
+	}
+	if got := m.patience.Load(); got != mostPatience {
+		t.Errorf("after forty prompt ones, for %d ns", got)
 	}
 }

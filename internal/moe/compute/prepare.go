@@ -94,7 +94,7 @@ func shareOf(w *llama.Tensor, threads int) int {
 
 // FirstWeights returns the weights that a thread will begin a job with, if they are known before it is prepared.
 func FirstWeights(j *graph.Job, thread, threads int) []byte {
-	if j.Role != graph.Dense || j.Operation != nil {
+	if j.Role != graph.Dense || !j.Multiplies() {
 		return nil
 	}
 	w := j.Node.Src[0]

@@ -57,13 +57,22 @@ func TestPartsOfABatchAreGuessedAsTheWholeIs(t *testing.T) {
 	}
 }
 
-func TestARouterThatReordersItsTokensIsNotDivided(t *testing.T) {
-	g, _ := visited(t, architectures[0], 32, func(node *llama.Tensor) {
-		if node.Op == llama.OpSoftMax {
-			node.NE[0], node.NE[1] = node.NE[1], node.NE[0]
+func TestARouterWhoseTokensMayLieElsewhereIsNotDivided(t *testing.T) {
+	for name, change := range map[string]func(g *Graph, scores *llama.Tensor){
+		"experts outermost": func(_ *Graph, scores *llama.Tensor) { scores.NE[0], scores.NE[1] = scores.NE[1], scores.NE[0] },
+		"reordered, with as many experts": func(g *Graph, scores *llama.Tensor) {
+			scores.Op = g.nodes[slices.IndexFunc(g.nodes, (*llama.Tensor).Reorders)].Op
+		},
+		"a function of weights alone, as long as the batch": func(g *Graph, scores *llama.Tensor) {
+			bias := llama.Matrix(llama.F32, nil, int(scores.NE[1]), 1, 4)
+			bias.Op, bias.Src[0], scores.Src[1] = llama.OpSquare, scores.Src[0].Src[0], &bias
+		},
+	} {
+		g, _ := visited(t, architectures[0], 32)
+		later := &g.Layers[1]
+		change(g, later.IDs.Base().Src[0])
+		if g.Trace(&g.Layers[0], later) || len(later.router.nodes) == 0 {
+			t.Errorf("%s: its %d nodes would be divided", name, len(later.router.nodes))
 		}
-	})
-	if g.Trace(&g.Layers[0], &g.Layers[1]) {
-		t.Error("a part would be cut across its experts")
 	}
 }

@@ -10,7 +10,7 @@ type Waiter int
 // patience lasts some tens of microseconds. A yield gives a whole time slice to any other program that is on the core.
 const patience = 1 << 16
 
-// Brief is the Waiter for a wait that a thread with no core of its own may end, such as a reader.
+// Brief is the Waiter for a wait whose checks are slow, and which a reader's thread may end.
 const Brief Waiter = patience - 4096
 
 // Pause is called between checks. After a short while it offers the core to
