@@ -2,7 +2,7 @@
 
 package llama
 
-// A seating does nothing here: threads that share a core only yield to each other. macOS lets no thread choose its cores.
+// A seating does nothing here: threads that share a core take turns at it. macOS lets no thread choose its cores.
 type seating struct{}
 
 func newSeating(int) *seating { return &seating{} }

@@ -119,7 +119,7 @@ func (s *Seam) Compute(index, thread, threads int) {
 }
 
 // lead is what one thread does before any computes the job.
-func (s *Seam) lead(j *graph.Job, turn int64, space *kernel.Workspace, threads int) {
+func (s *Seam) lead(j *graph.Job, turn uint32, space *kernel.Workspace, threads int) {
 	s.graph.Link()
 	// A job that gave up may have left anything where the next expects indices.
 	s.halted = s.batch.Err() != nil || !s.prepare(j, space, threads)

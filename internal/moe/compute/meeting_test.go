@@ -1,6 +1,7 @@
 package compute
 
 import (
+	"math"
 	"runtime"
 	"sync"
 	"testing"
@@ -9,7 +10,7 @@ import (
 // The counts are plain, so the race detector also checks the hand-overs.
 func TestEachTurnHasOneLeaderBetweenItsJobs(t *testing.T) {
 	for _, threads := range []int{1, 2, 5} {
-		var m Meeting
+		m := Meeting{last: math.MaxUint32 - 20} // turns wrap round
 		m.Begin()
 		prepared, done := 0, make([]int, threads)
 		for _, jobs := range []int{1, 1, 7, 2, 30} {
@@ -47,7 +48,7 @@ func TestEachTurnHasOneLeaderBetweenItsJobs(t *testing.T) {
 func TestThreadsSleepSoonerWhileLeadersAreLate(t *testing.T) {
 	var m Meeting
 	m.Begin()
-	turn := int64(0)
+	turn := uint32(0)
 	for range 8 {
 		turn++
 		var waiting sync.WaitGroup
